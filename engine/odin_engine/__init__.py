@@ -1,0 +1,1 @@
+"""Register, resample and rig scans of people."""

@@ -1,0 +1,1 @@
+"""The parametric body, in SMPL's formulation."""

@@ -1,0 +1,1 @@
+"""Rotations, neighbours and sampling, with no knowledge of bodies."""

@@ -1,0 +1,1 @@
+"""From a scan to a posed body: ordered diffusion, then the fit."""

@@ -1,0 +1,1 @@
+"""What makes the assets. Nothing that registers, resamples or rigs imports this package."""
