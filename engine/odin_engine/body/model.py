@@ -1,0 +1,125 @@
+"""SMPL's formulation, for any number of vertices, joints and shape components."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from odin_engine.geometry.rotations import rotate
+
+
+@dataclass(frozen=True, eq=False)
+class PosedBody:
+    vertices: Float[Tensor, "*batch verts 3"]
+    joints: Float[Tensor, "*batch joints 3"]
+    rest_joints: Float[Tensor, "*batch joints 3"]
+    turns: Float[Tensor, "*batch joints 3 3"]
+    """Each joint's rotation from the zero pose, with its ancestors' included."""
+    vertex_turns: Float[Tensor, "*batch verts 3 3"]
+    """The blend of `turns` at each vertex: what posing does to a small offset there."""
+
+
+@dataclass(frozen=True, eq=False)
+class BodyModel:
+    """A body in metres, Y up and facing +Z, in a T pose."""
+
+    name: str
+    digest: str
+    joint_names: tuple[str, ...]
+    parents: tuple[int, ...]
+    template: Float[Tensor, "verts 3"]
+    shape_directions: Float[Tensor, "verts 3 betas"]
+    pose_directions: Float[Tensor, "verts 3 correctives"] | None
+    weights: Float[Tensor, "verts joints"]
+    areas: Float[Tensor, " verts"]
+    """The skin that each vertex stands for; zero where no scanner can see, as in the mouth."""
+    joint_regressor: Float[Tensor, "joints verts"]
+    joint_template: Float[Tensor, "joints 3"]
+    joint_directions: Float[Tensor, "joints 3 betas"]
+    faces: Int[Tensor, "faces 3"]
+    quads: Int[Tensor, "quads 4"]
+    uvs: Float[Tensor, "uvs 2"]
+    quad_uvs: Int[Tensor, "quads 4"]
+
+    def shaped(
+        self, betas: Float[Tensor, "*batch betas"]
+    ) -> tuple[Float[Tensor, "*batch verts 3"], Float[Tensor, "*batch joints 3"]]:
+        """The vertices and joints in the zero pose."""
+        return (
+            self.template + mix(self.shape_directions, betas),
+            self.joint_template + mix(self.joint_directions, betas),
+        )
+
+    def posed(
+        self,
+        rotations: Float[Tensor, "*batch joints 3 3"],
+        betas: Float[Tensor, "*batch betas"],
+        offsets: Float[Tensor, "*batch verts 3"] | None = None,
+    ) -> PosedBody:
+        """The body under rotations relative to each joint's parent. Offsets do not move the joints."""
+        rest, rest_joints = self.shaped(betas)
+        if offsets is not None:
+            rest = rest + offsets
+        if self.pose_directions is not None:
+            bends = rotations[..., 1:, :, :] - torch.eye(3, device=rotations.device)
+            rest = rest + mix(self.pose_directions, bends.flatten(-3))
+        turns, joints = chain(rotations, rest_joints, self.parents)
+        vertex_turns = (self.weights @ turns.flatten(-2)).unflatten(-1, (3, 3))
+        vertices = rotate(vertex_turns, rest) + self.weights @ (joints - rotate(turns, rest_joints))
+        return PosedBody(vertices, joints, rest_joints, turns, vertex_turns)
+
+    def subset(self, vertices: Int[Tensor, " kept"], betas: int | None = None) -> "BodyModel":
+        """The same skeleton with only some vertices, the leading `betas` components, and no faces."""
+        return replace(
+            self,
+            template=self.template[vertices],
+            shape_directions=self.shape_directions[vertices, :, :betas].contiguous(),
+            pose_directions=None if self.pose_directions is None else self.pose_directions[vertices],
+            weights=self.weights[vertices],
+            areas=self.areas[vertices],
+            joint_regressor=self.joint_regressor[:, vertices],
+            joint_directions=self.joint_directions[..., :betas].contiguous(),
+            faces=self.faces[:0],
+            quads=self.quads[:0],
+            quad_uvs=self.quad_uvs[:0],
+        )
+
+
+def mix(
+    directions: Float[Tensor, "points 3 amounts"], amounts: Float[Tensor, "*batch amounts"]
+) -> Float[Tensor, "*batch points 3"]:
+    return (amounts @ directions.flatten(0, 1).T).unflatten(-1, (-1, 3))
+
+
+@cache
+def ancestry(parents: tuple[int, ...], device: torch.device) -> Float[Tensor, "joints joints"]:
+    """1 at [joint, other] where `other` is the joint itself or one of its ancestors."""
+    table = torch.eye(len(parents), device="cpu")
+    for joint, parent in enumerate(parents[1:], 1):
+        table[joint] += table[parent]
+    return table.to(device)
+
+
+def chain(
+    rotations: Float[Tensor, "*batch joints 3 3"],
+    rest_joints: Float[Tensor, "*batch joints 3"],
+    parents: tuple[int, ...],
+) -> tuple[Float[Tensor, "*batch joints 3 3"], Float[Tensor, "*batch joints 3"]]:
+    """Forward kinematics: each joint's whole rotation and its position. The root turns in place."""
+    whole = list(rotations.unbind(-3))
+    for joint, parent in enumerate(parents[1:], 1):
+        whole[joint] = whole[parent] @ whole[joint]
+    turns = torch.stack(whole, -3)
+    above = [0, *parents[1:]]
+    bones = rotate(turns[..., above, :, :], rest_joints - rest_joints[..., above, :])
+    return turns, rest_joints[..., :1, :] + ancestry(parents, turns.device) @ bones
+
+
+def unchain(
+    turns: Float[Tensor, "*batch joints 3 3"], parents: tuple[int, ...]
+) -> Float[Tensor, "*batch joints 3 3"]:
+    """Rotations relative to each parent, from whole ones."""
+    relative = turns[..., list(parents[1:]), :, :].mT @ turns[..., 1:, :, :]
+    return torch.cat([turns[..., :1, :, :], relative], -3)

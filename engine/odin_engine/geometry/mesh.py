@@ -1,0 +1,41 @@
+"""Normals, areas and edges of a triangle mesh."""
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from odin_engine.geometry.neighbours import Neighbours
+
+Faces = Int[Tensor, "faces 3"]
+
+
+def area_vectors(vertices: Float[Tensor, "verts 3"], faces: Faces) -> Float[Tensor, "faces 3"]:
+    a, b, c = (vertices.index_select(0, corner) for corner in faces.T)
+    return torch.linalg.cross(b - a, c - a) / 2
+
+
+def sum_at_corners(
+    values: Float[Tensor, "faces dims"], faces: Faces, count: int
+) -> Float[Tensor, "verts dims"]:
+    total = values.new_zeros(count, values.shape[1])
+    # Unlike index_add_, this adds in the same order every time on CUDA.
+    return total.index_put_((faces.flatten(),), values.repeat_interleave(3, 0), accumulate=True)
+
+
+def vertex_normals(vertices: Float[Tensor, "verts 3"], faces: Faces) -> Float[Tensor, "verts 3"]:
+    return normalize(sum_at_corners(area_vectors(vertices, faces), faces, len(vertices)), dim=-1)
+
+
+def vertex_areas(vertices: Float[Tensor, "verts 3"], faces: Faces) -> Float[Tensor, " verts"]:
+    thirds = area_vectors(vertices, faces).norm(dim=-1, keepdim=True) / 3
+    return sum_at_corners(thirds, faces, len(vertices))[:, 0]
+
+
+def triangulate(quads: Int[Tensor, "quads 4"]) -> Faces:
+    return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+
+
+def mirror_partners(vertices: Float[Tensor, "verts 3"]) -> Int[Tensor, " verts"]:
+    """For each vertex of a mesh that is symmetric in X, the vertex opposite."""
+    return Neighbours(vertices).query(vertices * vertices.new_tensor([-1, 1, 1]))[1][:, 0]

@@ -1,0 +1,1 @@
+"""Deriving the built-in body from MakeHuman, through the anny package."""

@@ -1,0 +1,43 @@
+"""Random MakeHuman people, from small children to heavy adults."""
+
+import re
+from typing import Any
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+# anny's ages: 0.15 is about four years old, 0.67 is grown and 1 is old.
+CHILD_AGES, ADULT_AGES = (0.12, 0.6), (0.62, 1.0)
+CHILD_SHARE = 0.15
+LOPSIDED = re.compile(r"^(head|hip|mouth|neck|nose|torso)-trans-out|^head-angle-out|^[lr]-(foot|hand)-trans")
+Y_UP_FROM_Z_UP = torch.tensor([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
+
+
+def random_people(
+    model: Any, count: int, rng: np.random.Generator
+) -> tuple[Float[Tensor, "count verts 3"], Float[Tensor, "count bones 3"]]:
+    """Vertices and bone heads of symmetric people in MakeHuman's A pose, Y up."""
+    child = rng.random(count) < CHILD_SHARE
+    traits = {label: rng.beta(1.2, 1.2, count) for label in model.phenotype_labels}
+    traits["age"] = np.where(child, rng.uniform(*CHILD_AGES, count), rng.uniform(*ADULT_AGES, count))
+    traits["gender"] = rng.beta(0.4, 0.4, count)
+    traits["height"] = rng.normal(0.39, 0.09, count).clip(0, 1)
+
+    boldness = rng.uniform(0.1, 0.5, count)
+    fatness = np.where(rng.random(count) < 0.15, rng.uniform(0, 1.2, count), 0) * ~child
+    heavy = re.compile("fat|(waist|hips|thigh|bust|neck)-circ|buttocks|pregnant")
+    amounts: dict[str, Any] = {}
+    changes = {}
+    for label in model.local_change_labels:
+        if not LOPSIDED.search(label):
+            drawn = rng.normal(0, boldness) * np.where(child, 0.5, 1) + fatness * bool(heavy.search(label))
+            changes[label] = amounts.setdefault(re.sub("^[lr]-", "", label), drawn)
+
+    people = model(
+        phenotype_kwargs={label: torch.tensor(value) for label, value in traits.items()},
+        local_changes_kwargs={label: torch.tensor(value) for label, value in changes.items()},
+    )
+    vertices, heads = (people[key].float() @ Y_UP_FROM_Z_UP.T for key in ("rest_vertices", "rest_bone_heads"))
+    return vertices, heads
