@@ -1,0 +1,76 @@
+"""Poses from a folder of motion clips in AMASS's layout."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+from zlib import crc32
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from odin_engine.body.angles import mirrored, to_angles, to_rotations
+from odin_engine.body.skeleton import BODY_JOINTS, SMPL_NAMES
+from odin_engine.errors import OdinError
+from odin_engine.geometry.rotations import to_matrix
+
+NAMES = SMPL_NAMES[:BODY_JOINTS]
+HELD_OUT_ONE_IN = 10
+FRAMES_PER_CLIP = 600
+
+
+@dataclass(frozen=True)
+class Frames:
+    angles: Float[Tensor, "frames joints 3"]
+    """Swing and twist, with the root unturned."""
+    up: Float[Tensor, "frames 3"]
+    """Against gravity, in the root's frame."""
+
+
+def read_poses(path: Path) -> Float[Tensor, "frames joints 3"] | None:
+    """None for an archive with no poses, such as AMASS's shape.npz."""
+    try:
+        with np.load(path) as clip:
+            if "poses" not in clip:
+                return None
+            poses = clip["poses"][:: len(clip["poses"]) // FRAMES_PER_CLIP + 1]
+        return torch.tensor(poses.reshape(len(poses), -1, 3)[:, range(BODY_JOINTS)], dtype=torch.float32)
+    except (BadZipFile, EOFError, IndexError, ValueError) as error:
+        raise OdinError(f"{path} is not a clip in AMASS's layout: {error}") from error
+
+
+def with_true_hinges(angles: Float[Tensor, "frames joints 3"]) -> Float[Tensor, "frames joints 3"]:
+    """The same joint positions, with each upper arm rolled so that its elbow bends about Y alone."""
+    rotations = to_rotations(angles, NAMES)
+    for side, sign in (("left", -1), ("right", 1)):
+        shoulder, elbow, wrist = (NAMES.index(f"{side}_{joint}") for joint in ("shoulder", "elbow", "wrist"))
+        _, bend, sideways = angles[:, elbow].T
+        # A straight arm has no hinge to read, hence the floor under the bend.
+        roll = to_matrix(
+            torch.atan2(sign * sideways, (sign * bend).clamp_min(0.1))[:, None] * torch.eye(3)[0]
+        )
+        rotations[:, shoulder] = rotations[:, shoulder] @ roll
+        rotations[:, elbow] = roll.mT @ rotations[:, elbow] @ roll
+        rotations[:, wrist] = roll.mT @ rotations[:, wrist]
+    return to_angles(rotations, NAMES)
+
+
+def to_frames(clips: list[Tensor]) -> Frames:
+    rotations = to_matrix(torch.cat(clips))
+    up = rotations[:, 0, 2].clone()
+    rotations[:, 0] = torch.eye(3)
+    angles = with_true_hinges(to_angles(rotations, NAMES))
+    return Frames(
+        torch.cat([angles, mirrored(angles, NAMES)]), torch.cat([up, up * torch.tensor([-1, 1, 1])])
+    )
+
+
+def load_clips(folder: Path) -> tuple[Frames, Frames]:
+    """Frames to train on and frames to validate on, from different clips, each also mirrored."""
+    paths = sorted(folder.rglob("*.npz"), key=lambda path: (crc32(path.name.encode()), path))
+    clips = [poses for poses in map(read_poses, paths) if poses is not None]
+    if len(clips) < 2:
+        raise OdinError(f"Training needs at least 2 clips (.npz with `poses`); {folder} has {len(clips)}.")
+    held_out = -(-len(clips) // HELD_OUT_ONE_IN)
+    return to_frames(clips[held_out:]), to_frames(clips[:held_out])

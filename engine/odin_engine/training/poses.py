@@ -1,0 +1,120 @@
+"""Poses far wider than the clips: mixed, invented, within joint limits and not through themselves."""
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from odin_engine.body.angles import kind_of, limits, to_angles, to_rotations
+from odin_engine.body.asset import load_body
+from odin_engine.body.collision import fill_with_balls
+from odin_engine.body.model import chain
+from odin_engine.body.postures import ARMS, LEGS, Posture, hand, on_both_sides
+from odin_engine.body.skeleton import BODY_JOINTS, SMPLH_NAMES, SMPLH_PARENTS
+from odin_engine.geometry.rotations import to_matrix
+from odin_engine.training.clips import Frames
+
+Poses = Float[Tensor, "poses joints 3"]
+
+NAMES = SMPLH_NAMES
+LEG, ARM = ("hip", "knee", "ankle", "foot"), ("collar", "shoulder", "elbow", "wrist")
+TRUNK, HEAD = ("spine1", "spine2", "spine3"), ("neck", "head")
+DEEPEST_OVERLAP_M = 0.025
+
+
+def joints_of(kinds: tuple[str, ...], side: str = "") -> Bool[Tensor, "joints 1"]:
+    return torch.tensor([[kind_of(name) in kinds and side in name] for name in NAMES])
+
+
+class Dice:
+    """Seeded draws, one for each pose of a batch."""
+
+    def __init__(self, count: int, seed: int) -> None:
+        self.count, self.generator = count, torch.Generator().manual_seed(seed)
+
+    def uniform(self, *shape: int) -> Tensor:
+        return torch.rand(self.count, *shape, generator=self.generator)
+
+    def normal(self, *shape: int) -> Tensor:
+        return torch.randn(self.count, *shape, generator=self.generator)
+
+    def chance(self, share: float) -> Bool[Tensor, "poses 1 1"]:
+        return self.uniform(1, 1) < share
+
+    def among(self, weights: Tensor) -> Tensor:
+        return weights.multinomial(self.count, replacement=True, generator=self.generator)
+
+    def posture(self, postures: list[Posture]) -> Poses:
+        table = torch.stack([on_both_sides(posture, NAMES) for posture in postures])
+        return table[self.among(torch.ones(len(table)))]
+
+
+def mixed_limbs(angles: Poses, clips: Poses, rarity: Tensor, dice: Dice) -> Poses:
+    """Each limb may come from another frame, a named posture, or anywhere within its limits."""
+    low, high = limits(NAMES, angles.device)
+    for kinds, postures in ((LEG, LEGS), (ARM, ARMS)):
+        named = dice.posture(list(postures.values())) + 0.13 * dice.normal(len(NAMES), 3)
+        angles = named.where(dice.chance(0.2) & joints_of(kinds), angles)
+        for side in ("left", "right"):
+            named = dice.posture(list(postures.values())) + 0.15 * dice.normal(len(NAMES), 3)
+            angles = named.where(dice.chance(0.07) & joints_of(kinds, side), angles)
+    parts = [(kinds, side) for kinds in (LEG, ARM) for side in ("left", "right")] + [(TRUNK, ""), (HEAD, "")]
+    for kinds, side in parts:
+        anywhere = low.lerp(high, (dice.uniform(len(NAMES), 3) + dice.uniform(len(NAMES), 3)) / 2)
+        angles = clips[dice.among(rarity)].where(dice.chance(0.12) & joints_of(kinds, side), angles)
+        angles = anywhere.where(dice.chance(0.08 if kinds == LEG else 0.18) & joints_of(kinds, side), angles)
+    return angles
+
+
+def with_living_arms(angles: Poses, dice: Dice) -> Poses:
+    """Collars that follow the arm, and a forearm that shares the hand's twist. The arms point as before."""
+    rotations = to_rotations(angles, NAMES)
+    for side, sign in (("left", 1), ("right", -1)):
+        collar, shoulder, elbow, wrist = (NAMES.index(f"{side}_{kind}") for kind in ARM)
+        _, forward, lift = angles[:, shoulder].T
+        follow = [0 * lift, 0.16 * forward, lift * torch.where(sign * lift > 0, 0.35, 0.14)]
+        shrug = torch.stack(follow, 1) * 1.8 * dice.uniform(1) + dice.normal(3) * torch.tensor(
+            [0.04, 0.1, 0.09]
+        )
+        turn = to_matrix(shrug)
+        rotations[:, shoulder] = turn.mT @ rotations[:, collar] @ rotations[:, shoulder]
+        rotations[:, collar] = turn
+        whole_twist = angles[:, elbow, :1] + angles[:, wrist, :1]
+        turn = to_matrix(
+            (whole_twist * (0.15 + 0.5 * dice.uniform(1)) - angles[:, elbow, :1]) * torch.eye(3)[0]
+        )
+        rotations[:, elbow] = rotations[:, elbow] @ turn
+        rotations[:, wrist] = turn.mT @ rotations[:, wrist]
+    return to_angles(rotations, NAMES)
+
+
+def random_poses(frames: Frames, count: int, seed: int) -> Frames:
+    """`count` poses of SMPL-H's 52 joints, as angles for `body.angles.to_rotations`."""
+    dice = Dice(3 * count + 16, seed)
+    clips = torch.nn.functional.pad(frames.angles, (0, 0, 0, len(NAMES) - BODY_JOINTS))
+    # Most frames are of walking, so the unusual ones are drawn more often.
+    rarity = (frames.angles - frames.angles.mean(0)).flatten(1).norm(dim=1).clamp_max(4).square()
+    chosen = dice.among(rarity)
+    angles = mixed_limbs(clips[chosen], clips, rarity, dice) + 0.06 * dice.normal(len(NAMES), 3)
+
+    # How people stand for a scanner, and how characters are modelled.
+    posing = dice.chance(0.12)
+    stance = dice.posture([LEGS["standing"], LEGS["standing"], LEGS["astride"]])
+    stance += dice.posture([ARMS["T"], ARMS["A"], ARMS["at the sides"]])
+    angles = (stance + 0.12 * dice.uniform(1, 1) * dice.normal(len(NAMES), 3)).where(posing, angles)
+    up = torch.eye(3)[1].where(posing[:, 0], frames.up[chosen])
+    up = normalize(dice.normal(3), dim=1).where(dice.chance(0.15)[:, 0], up)
+
+    fist = on_both_sides(hand(1.0), NAMES)[BODY_JOINTS:].unflatten(0, (2, 5, 3))
+    curl = (1.3 * dice.uniform(2, 1, 1, 1) ** 1.5 - 0.05).clamp(0, 1) + 0.08 * dice.normal(2, 5, 1, 1)
+    angles[:, BODY_JOINTS:] += (curl * fist).flatten(1, 3)
+    angles[:, 0] = 0
+    angles = with_living_arms(angles, dice).clamp(*limits(NAMES, angles.device))
+
+    body = load_body(hands=True)
+    balls = fill_with_balls(body)
+    overlaps = balls.overlaps_m(
+        balls.centres(*chain(to_rotations(angles, NAMES), body.joint_template, SMPLH_PARENTS))
+    )
+    kept = (overlaps.amax((1, 2)) > DEEPEST_OVERLAP_M).argsort(stable=True)[:count]
+    return Frames(angles[kept], up[kept])

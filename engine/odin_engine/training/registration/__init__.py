@@ -1,0 +1,1 @@
+"""Training the ordered diffusion network and the pose prior."""

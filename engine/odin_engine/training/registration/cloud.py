@@ -1,0 +1,39 @@
+"""Surface points with labels, as a synthetic scan is put together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+
+CLUTTER = -1
+
+
+@dataclass(frozen=True)
+class Cloud:
+    points: Float[np.ndarray, "points 3"]
+    normals: Float[np.ndarray, "points 3"]
+    sources: Int[np.ndarray, " points"]
+    """The body's vertex under each point, or CLUTTER."""
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, kept: np.ndarray) -> "Cloud":
+        return Cloud(self.points[kept], self.normals[kept], self.sources[kept])
+
+
+def joined(clouds: Sequence[Cloud]) -> Cloud:
+    return Cloud(
+        *(np.concatenate(column) for column in zip(*(vars(c).values() for c in clouds), strict=True))
+    )
+
+
+def unit(vectors: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch 3"]:
+    return vectors / (np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None] + 1e-12)
+
+
+def axes_around(up: Float[np.ndarray, " 3"], rng: np.random.Generator) -> Float[np.ndarray, "3 3"]:
+    """A rotation whose Y column is `up`, turned about it at random."""
+    x = unit(np.cross(up, rng.normal(size=3)))
+    return np.stack([x, up, np.cross(x, up)], 1)

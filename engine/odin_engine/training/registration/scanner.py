@@ -1,0 +1,66 @@
+"""What scanners do to a surface: occlusion, missing parts, holes, uneven density, noise and strays."""
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from odin_engine.training.registration.cloud import CLUTTER, Cloud, axes_around, joined, unit
+
+PIXEL_M, DEPTH_SLACK_M = 0.035, 0.07
+
+
+def seen_from(
+    cloud: Cloud, towards_camera: Float[np.ndarray, " 3"], rng: np.random.Generator
+) -> Bool[np.ndarray, " points"]:
+    """The points that face the camera with nothing in front of them."""
+    across, depth, down = (cloud.points @ axes_around(towards_camera, rng)).T
+    columns, rows = (((axis - axis.min()) / PIXEL_M).astype(int) for axis in (across, down))
+    pixel = rows * (columns.max() + 1) + columns
+    front = np.full(pixel.max() + 1, -np.inf)
+    np.maximum.at(front, pixel, depth)
+    return (cloud.normals @ towards_camera > 0) & (depth > front[pixel] - DEPTH_SLACK_M)
+
+
+def viewed(cloud: Cloud, up: Float[np.ndarray, " 3"], rng: np.random.Generator) -> Cloud:
+    camera = unit(axes_around(up, rng)[:, 0] + up * rng.normal(0, 0.25))
+    style = rng.random()
+    if style < 0.11:
+        return cloud[cloud.normals @ camera > 0]
+    if style < 0.22:
+        # A depth camera measures rays, so it gives few points where the surface is seen edge on.
+        return cloud[seen_from(cloud, camera, rng) & (cloud.normals @ camera > 0.6 * rng.random(len(cloud)))]
+    if style < 0.55:
+        # A booth sees everything but where the body touches itself.
+        ring = axes_around(camera, rng).T
+        return cloud[np.any([seen_from(cloud, side, rng) for side in (*ring, *-ring)], 0)]
+    return cloud
+
+
+def cropped(cloud: Cloud, rest: Float[np.ndarray, "verts 3"], rng: np.random.Generator) -> Cloud:
+    """The cloud less a limb or two, and with holes."""
+    for chance in (0.17, 0.03):
+        if rng.random() < chance:
+            x, y, _ = rest[cloud.sources].T
+            outward = x * rng.choice([-1, 1])
+            arm = outward > rng.uniform(0.25, 0.68)
+            leg = ((outward > 0) | (rng.random() < 0.15)) & (y < rng.uniform(-0.8, -0.25))
+            lost = (arm, leg, y > 0.53)[rng.choice(3, p=(0.49, 0.47, 0.04))]
+            cloud = cloud[~lost | (cloud.sources == CLUTTER)]
+    for _ in range(rng.integers(1, 7) if rng.random() < 0.15 else 0):
+        centre = cloud.points[rng.integers(len(cloud))]
+        cloud = cloud[np.linalg.norm(cloud.points - centre, axis=1) > rng.uniform(0.03, 0.13)]
+    return cloud
+
+
+def measured(cloud: Cloud, count: int, rng: np.random.Generator) -> Cloud:
+    """Exactly `count` points, as a scanner would report them."""
+    unevenness = rng.uniform(0, 1.2) * (rng.random() < 0.2)
+    density = np.exp(unevenness * np.sin(cloud.points @ rng.normal(0, 4, 3) + rng.uniform(0, 7)))
+    distinct = int(rng.uniform(0.25, 1) * count) if rng.random() < 0.08 else count
+    cloud = cloud[np.argsort(rng.exponential(size=len(cloud)) / density)[:distinct]]
+    noise_m = rng.choice([0.0005, 0.003, 0.007, 0.011], p=(0.42, 0.33, 0.1, 0.15)) * rng.uniform(0.6, 1.3)
+    cloud = Cloud(cloud.points + rng.normal(0, noise_m, cloud.points.shape), cloud.normals, cloud.sources)
+    if rng.random() < 0.15:
+        near = cloud[rng.integers(len(cloud), size=rng.integers(1, 12))]
+        strays = near.points + rng.normal(0, 0.08, near.points.shape)
+        cloud = joined([Cloud(strays, near.normals, np.full(len(near), CLUTTER)), cloud])
+    return cloud[np.resize(rng.permutation(len(cloud)), count)]
