@@ -1,0 +1,76 @@
+"""What the readers of scans share."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+from jaxtyping import Float, Int, Shaped
+
+from odin_engine.errors import OdinError
+from odin_engine.scan import MAX_POINTS
+
+
+def open_text(path: Path) -> TextIO:
+    return path.open(encoding="utf-8-sig", errors="replace")
+
+
+def content_lines(file: TextIO) -> Iterator[str]:
+    """The lines that hold something once their # comments are gone."""
+    return filter(None, (line.partition("#")[0].strip() for line in file))
+
+
+def check_count(count: int) -> None:
+    """Refuse a file by what it announces, before it fills the memory."""
+    if count > MAX_POINTS:
+        raise OdinError(f"The file holds about {count:,} points; the limit is {MAX_POINTS:,}.")
+
+
+def count_lines(path: Path, start: bytes = b"") -> int:
+    """About how many lines begin with `start`, at the speed of the disk."""
+    with path.open("rb") as file:
+        return sum(block.count(b"\n" + start) for block in iter(lambda: file.read(2**24), b""))
+
+
+def check_complete(found: int, announced: int, things: str) -> None:
+    if found < announced:
+        raise OdinError(f"The file is cut off: it announces {announced:,} {things} and holds {found:,}.")
+
+
+def columns_of(records: np.ndarray, names: Iterable[str]) -> Float[np.ndarray, "points columns"]:
+    return np.stack([records[name] for name in names], 1, dtype=np.float64)
+
+
+def unit_colours(values: Shaped[np.ndarray, "points 3"]) -> Float[np.ndarray, "points 3"]:
+    """From 0 to 1, whether the file counts to 1, 255 or 65,535."""
+    values = np.nan_to_num(values)
+    brightest = values.max(initial=0)
+    return (values / (1 if brightest < 2 else 255 if brightest < 256 else 65_535)).clip(0, 1)
+
+
+def counted_corners(words: Sequence[str]) -> list[int]:
+    """A polygon from its count of corners, the corners, and whatever follows."""
+    count = int(words[0])
+    check_complete(len(words) - 1, count, "corners in a face")
+    return [int(corner) for corner in words[1 : 1 + count]]
+
+
+def fan_triangles(polygons: Sequence[Sequence[int]] | np.ndarray) -> Int[np.ndarray, "faces 3"]:
+    """Each polygon as a fan about its first corner, in the polygons' order."""
+    if isinstance(polygons, np.ndarray) and polygons.ndim == 2 and polygons.shape[1] == 3:
+        return polygons.astype(np.int64)
+    fans = [
+        (corners[0], corners[last - 1], corners[last])
+        for corners in polygons
+        for last in range(2, len(corners))
+    ]
+    return np.array(fans, np.int64).reshape(-1, 3)
+
+
+def vertex_rows(lines: Sequence[str]) -> tuple[Float[np.ndarray, "points 3"], np.ndarray | None]:
+    """Points from lines of x y z, and colours if every line goes on with r g b."""
+    if not lines:
+        return np.empty((0, 3)), None
+    coloured = all(len(line.split()) >= 6 for line in lines)
+    values = np.loadtxt(lines, usecols=range(6 if coloured else 3), ndmin=2)
+    return values[:, :3], unit_colours(values[:, 3:]) if coloured else None

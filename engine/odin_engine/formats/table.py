@@ -1,0 +1,121 @@
+"""Clouds as text with a point on each row: XYZ, PTS, CSV and their kin."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from odin_engine.errors import OdinError
+from odin_engine.formats.parts import check_complete, check_count, count_lines, open_text, unit_colours
+from odin_engine.scan import Scan
+
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+# A comma comes last, because beside any other separator it is a decimal comma. None is white space.
+SEPARATORS = (";", "|", "\t", None, ",")
+AXES = ({"x", "easting"}, {"y", "northing"}, {"z", "elevation", "height"})
+CHANNELS = ({"r", "red"}, {"g", "green"}, {"b", "blue"})
+LONGEST_PREAMBLE = 1000
+
+
+def read_table(path: Path) -> Scan:
+    check_count(count_lines(path) - LONGEST_PREAMBLE)
+    with open_text(path) as file:
+        lines = enumerate((line.replace("\N{MINUS SIGN}", "-") for line in file), 1)
+        opening = list(islice(lines, LONGEST_PREAMBLE))
+        start, separator = first_row([line for _, line in opening])
+        width = len(cells(opening[start][1], separator))
+        named = named_columns([line for _, line in opening[:start]], separator)
+        columns = named or plain_columns(cells(opening[start][1], separator))
+        announced: list[int] = []
+        counts_above = [line for line in opening[:start] if line[1].strip().isdigit()]
+        counted = path.suffix.lower() == ".pts"
+        body = chain(counts_above if counted else [], opening[start:], lines)
+        numbers = rows(body, separator, columns, width, announced.append if counted else None)
+        values = np.fromiter(numbers, np.dtype((np.float64, len(columns))))
+    check_complete(len(values), sum(announced), "points")
+    if named:
+        return Scan(values[:, :3], colours=unit_colours(values[:, 3:]) if len(named) > 3 else None)
+    return Scan(values[:, :3], colours=unnamed_colours(values[:, 3:], counted))
+
+
+def cells(line: str, separator: str | None) -> list[str]:
+    if '"' in line:
+        return next(csv.reader([line.strip()], delimiter=separator or " ", skipinitialspace=True))
+    return line.split(separator)
+
+
+def is_number(cell: str) -> bool:
+    return NUMBER.fullmatch(cell.strip()) is not None
+
+
+def is_remark(line: str) -> bool:
+    return line.lstrip().startswith(("#", "//")) or not line.strip(' \t\n;,|"\x1a')
+
+
+def first_row(lines: list[str]) -> tuple[int, str | None]:
+    """Where the points begin, and what separates their numbers."""
+    for place, line in enumerate(lines):
+        for separator in () if is_remark(line) else SEPARATORS:
+            # "1, 2, 3, 4" is not made of numbers that end in a decimal comma.
+            if separator in (None, "\t") and re.search(r",\s|\s,", line):
+                continue
+            if sum(map(is_number, cells(line, separator))) >= 3:
+                return place, separator
+    raise OdinError("No row holds the three numbers x, y and z. The file must be text in UTF-8 or ASCII.")
+
+
+def named_columns(preamble: list[str], separator: str | None) -> list[int]:
+    """The places of x, y and z, and then of any colour, if a line above the points names them."""
+    for line in reversed(preamble):
+        line = re.sub(r"\(.*?\)|\[.*?\]", "", line.lower()).lstrip("#/ ")
+        titles = [re.sub(r"_(m|cm|mm)$", "", title.strip()) for title in cells(line, separator)]
+        places = [
+            next((at for at, title in enumerate(titles) if title in names), -1) for names in AXES + CHANNELS
+        ]
+        if min(places[:3]) >= 0:
+            return places if min(places) >= 0 else places[:3]
+    return []
+
+
+def plain_columns(row: list[str]) -> list[int]:
+    return [place for place, cell in enumerate(row) if is_number(cell)][:9]
+
+
+def rows(
+    lines: Iterator[tuple[int, str]],
+    separator: str | None,
+    columns: list[int],
+    width: int,
+    announce: Callable[[int], None] | None,
+) -> Iterator[list[float]]:
+    for number, line in lines:
+        row = cells(line if separator == "," else line.replace(",", "."), separator)
+        try:
+            values = [float(row[place]) for place in columns]
+        except (IndexError, ValueError):
+            if announce and line.strip().isdigit():
+                announce(int(line))
+            elif not is_remark(line):
+                raise not_a_point(number, line) from None
+        else:
+            if len(row) > width and "".join(row[width:]).strip():
+                raise not_a_point(number, line)
+            yield values
+
+
+def not_a_point(number: int, line: str) -> OdinError:
+    return OdinError(
+        f"Line {number:,} is cut off, or is not numbers like the first row: '{line.strip()[:80]}'"
+    )
+
+
+def unnamed_colours(extras: np.ndarray, intensity_first: bool) -> np.ndarray | None:
+    """The first three columns in a row that hold whole numbers to 255, which normals do not."""
+    eight_bit = ((extras == extras.round()) & (extras >= 0) & (extras <= 255)).all(0)
+    for start in range(int(intensity_first and extras.shape[1] % 3 == 1), extras.shape[1] - 2):
+        if eight_bit[start : start + 3].all() and extras[:, start : start + 3].max() > 1:
+            return extras[:, start : start + 3] / 255
+    return None
