@@ -1,1 +1,38 @@
-"""Register, resample and rig scans of people."""
+"""Register, resample and rig scans of people.
+
+Each name is imported when it is first used, because torch takes seconds to load.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from odin_engine.errors import OdinError as OdinError
+    from odin_engine.formats.scans import read_scan as read_scan
+    from odin_engine.registration.options import Options as Options
+    from odin_engine.registration.pipeline import refine as refine
+    from odin_engine.registration.pipeline import register as register
+    from odin_engine.registration.result import Registration as Registration
+    from odin_engine.resampling.options import ResampleOptions as ResampleOptions
+    from odin_engine.resampling.pipeline import resample as resample
+    from odin_engine.sample import sample_scan as sample_scan
+    from odin_engine.scan import Scan as Scan
+
+MODULES = {
+    "OdinError": "errors",
+    "Options": "registration.options",
+    "Registration": "registration.result",
+    "ResampleOptions": "resampling.options",
+    "Scan": "scan",
+    "read_scan": "formats.scans",
+    "refine": "registration.pipeline",
+    "register": "registration.pipeline",
+    "resample": "resampling.pipeline",
+    "sample_scan": "sample",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{MODULES[name]}"), name)

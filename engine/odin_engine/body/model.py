@@ -70,17 +70,24 @@ class BodyModel:
         vertices = rotate(vertex_turns, rest) + self.weights @ (joints - rotate(turns, rest_joints))
         return PosedBody(vertices, joints, rest_joints, turns, vertex_turns)
 
-    def subset(self, vertices: Int[Tensor, " kept"], betas: int | None = None) -> "BodyModel":
-        """The same skeleton with only some vertices, the leading `betas` components, and no faces."""
+    def leading(self, betas: int | None) -> "BodyModel":
+        """The same body with only its first `betas` shape components."""
+        return replace(
+            self,
+            shape_directions=self.shape_directions[..., :betas].contiguous(),
+            joint_directions=self.joint_directions[..., :betas].contiguous(),
+        )
+
+    def subset(self, vertices: Int[Tensor, " kept"]) -> "BodyModel":
+        """The same skeleton with only some vertices, and no faces."""
         return replace(
             self,
             template=self.template[vertices],
-            shape_directions=self.shape_directions[vertices, :, :betas].contiguous(),
+            shape_directions=self.shape_directions[vertices],
             pose_directions=None if self.pose_directions is None else self.pose_directions[vertices],
             weights=self.weights[vertices],
             areas=self.areas[vertices],
             joint_regressor=self.joint_regressor[:, vertices],
-            joint_directions=self.joint_directions[..., :betas].contiguous(),
             faces=self.faces[:0],
             quads=self.quads[:0],
             quad_uvs=self.quad_uvs[:0],

@@ -31,3 +31,16 @@ def other_side(name: str) -> str:
 def opposites(names: tuple[str, ...]) -> list[int]:
     """For each joint, the index of the joint opposite."""
     return [names.index(other_side(name)) for name in names]
+
+
+PART_NAMES = ("head", "trunk", "left_arm", "right_arm", "left_leg", "right_leg")
+
+
+def part_of(name: str) -> int:
+    """The index in PART_NAMES of the part that a joint's skin belongs to."""
+    side, _, kind = name.rpartition("_")
+    if kind in ("neck", "head"):
+        return 0
+    if not side or kind == "collar":
+        return 1
+    return PART_NAMES.index(f"{side}_leg" if kind in ("hip", "knee", "ankle", "foot") else f"{side}_arm")

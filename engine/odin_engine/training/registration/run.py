@@ -44,7 +44,7 @@ def validation_figures(network: Denoiser, batches: list[Batch]) -> dict[str, flo
     errors = []
     for batch in batches:
         noise = torch.randn(batch.ordered.shape, generator=generator).to(batch.ordered.device)
-        found = sample(network, network.encode(batch.members), noise[:, None], steps=4)[:, 0]
+        found = sample(network, network.encode(batch.members), noise, steps=4)
         errors.append(100 * batch.radius_m * (found - batch.ordered).norm(dim=-1).mean(-1))
     cm = torch.cat(errors)
     return {

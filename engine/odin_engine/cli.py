@@ -1,0 +1,48 @@
+"""The `odin` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from odin_engine.errors import OdinError
+
+COMMANDS = {
+    "register": "fit the body to scans of people",
+    "resample": "denoise, upsample or thin point clouds",
+    "build-body": "rebuild the built-in body from MakeHuman",
+}
+TRAINED = {
+    "registration": "the ordered diffusion network",
+    "resampler": "the heat diffusion network",
+    "prior": "the pose prior",
+}
+
+
+def add_command(
+    commands: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, module: str, about: str
+) -> None:
+    command = import_module(f"odin_engine.commands.{module.replace('-', '_')}")
+    parser = commands.add_parser(name, help=about, description=about)
+    command.add_arguments(parser)
+    parser.set_defaults(run=command.run)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="odin", description="Register, resample and rig scans of people.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, about in COMMANDS.items():
+        add_command(commands, name, name, about)
+    trained = commands.add_parser("train", help="train a model").add_subparsers(
+        required=True, metavar="MODEL"
+    )
+    for name, about in TRAINED.items():
+        add_command(trained, name, f"train_{name}", f"train {about}")
+    args = parser.parse_args(arguments)
+    try:
+        return args.run(args)
+    except (OdinError, OSError) as error:
+        print(f"odin: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

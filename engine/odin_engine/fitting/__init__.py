@@ -1,0 +1,1 @@
+"""Fitting the body to ordered points and to a surface."""

@@ -1,0 +1,37 @@
+"""Which poses are likely: a Gaussian over joint angles, which `odin train prior` estimates."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+from jaxtyping import Float
+from safetensors.torch import load_file
+from torch import Tensor
+
+from odin_engine.body.asset import ASSETS
+from odin_engine.body.skeleton import SMPL_IN_SMPLH, SMPL_NAMES, SMPLH_NAMES
+
+PRIOR_FILE = ASSETS / "pose_prior.safetensors"
+LEAST_SPREAD = 0.02
+
+
+@dataclass(frozen=True)
+class PosePrior:
+    """Over the angles of every joint but the root, flattened."""
+
+    mean: Float[Tensor, " angles"]
+    precision: Float[Tensor, "angles angles"]
+
+    def surprise(self, angles: Float[Tensor, "fits joints 3"]) -> Float[Tensor, " fits"]:
+        """The squared Mahalanobis distance for each angle: about 1 for a typical pose."""
+        away = angles[:, 1:].flatten(1) - self.mean
+        return (away @ self.precision * away).mean(1)
+
+
+@cache
+def load_prior(names: tuple[str, ...], device: torch.device) -> PosePrior:
+    stored = load_file(PRIOR_FILE, str(device))
+    joints = SMPL_IN_SMPLH if names == SMPL_NAMES else range(len(SMPLH_NAMES))
+    kept = [3 * joint + axis for joint in joints[1:] for axis in range(3)]
+    covariance = stored["covariance"][kept][:, kept] + LEAST_SPREAD**2 * torch.eye(len(kept), device=device)
+    return PosePrior(stored["mean"][kept], covariance.inverse())

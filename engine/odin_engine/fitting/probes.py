@@ -1,0 +1,76 @@
+"""The few vertices that stand for the body while it is fitted."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from odin_engine.body.model import BodyModel, PosedBody
+from odin_engine.geometry.mesh import vertex_normals
+from odin_engine.geometry.neighbours import Neighbours
+from odin_engine.geometry.rotations import rotate
+
+
+@dataclass(frozen=True)
+class Skin:
+    whole: BodyModel
+    vertices: Int[Tensor, " verts"]
+    body: BodyModel
+    """Only those vertices, each with the area of the skin nearest to it."""
+    spacing: float
+
+    def rest_normals(self, betas: Float[Tensor, "fits betas"]) -> Float[Tensor, "fits verts 3"]:
+        """One set for all the fits, which are of one person."""
+        normals = vertex_normals(self.whole.shaped(betas.mean(0))[0], self.whole.faces)
+        return normals[self.vertices].expand(len(betas), -1, -1)
+
+
+def posed_normals(rest_normals: Tensor, posed: PosedBody) -> Float[Tensor, "fits verts 3"]:
+    return normalize(rotate(posed.vertex_turns, rest_normals), dim=-1)
+
+
+def thinned_skin(
+    body: BodyModel, spacing: float, betas: int | None = None, among: Tensor | None = None
+) -> Skin:
+    """About one exposed vertex to each cube of side `spacing` and each way that the skin faces there."""
+    exposed = body.areas > 0
+    candidates = (exposed if among is None else exposed & among).nonzero()[:, 0]
+    candidates = candidates[body.areas[candidates].argsort(descending=True, stable=True)]
+    places = body.template[candidates]
+    # Both sides of a hand fall into one cube, and both are needed.
+    upward = vertex_normals(body.template, body.faces)[candidates, 1:2] > 0
+    in_hands = places[:, :1].abs() > body.joint_template[body.joint_names.index("left_wrist"), 0]
+    cell = torch.cat([(places / spacing).floor(), upward & in_hands], 1).unique(dim=0, return_inverse=True)[1]
+    order = torch.arange(len(cell), device=cell.device)
+    first = order.new_zeros(int(cell.max()) + 1).scatter_reduce(0, cell, order, "amin", include_self=False)
+    nearest = Neighbours(places[first]).query(places)[1][:, 0]
+    areas = places.new_zeros(len(first)).index_put_((nearest,), body.areas[candidates], accumulate=True)
+    return Skin(
+        body, candidates[first], replace(body.subset(candidates[first]).leading(betas), areas=areas), spacing
+    )
+
+
+def riding_on_joints(
+    body: BodyModel, joints: Int[Tensor, " points"], arms: Float[Tensor, "points 3"]
+) -> BodyModel:
+    """A body whose vertices are points fixed to joints, `arms` away from them in the zero pose."""
+    return replace(
+        body,
+        template=body.joint_template[joints] + arms,
+        shape_directions=body.joint_directions[joints],
+        pose_directions=None,
+        weights=torch.eye(len(body.parents), device=arms.device)[joints],
+    )
+
+
+def joined(first: BodyModel, second: BodyModel) -> BodyModel:
+    """The vertices of both, on the skeleton that they share. Pose correctives are left out."""
+    return replace(
+        first,
+        template=torch.cat([first.template, second.template]),
+        shape_directions=torch.cat([first.shape_directions, second.shape_directions]),
+        pose_directions=None,
+        weights=torch.cat([first.weights, second.weights]),
+    )

@@ -1,0 +1,23 @@
+"""Normals of a point cloud."""
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+
+def plane_normals(neighbourhoods: Float[Tensor, "points near 3"]) -> Float[Tensor, "points 3"]:
+    """The direction in which each neighbourhood is thinnest, with an arbitrary sign."""
+    centred = neighbourhoods - neighbourhoods.mean(1, keepdim=True)
+    return torch.linalg.eigh(centred.mT @ centred).eigenvectors[..., 0]
+
+
+def oriented(
+    normals: Float[Tensor, "points 3"], outward: Float[Tensor, "points 3"], near: Int[Tensor, "points near"]
+) -> Float[Tensor, "points 3"]:
+    """`normals`, flipped to agree with a rough guess at `outward` and with their neighbours."""
+    own = (normals * outward).sum(-1)
+    likeness = (normals[near] * normals[:, None]).sum(-1)
+    votes = own
+    for _ in range(8):
+        votes = (0.15 * own + (likeness * votes[near]).mean(1)).clamp(-1, 1)
+    return normals * torch.where(votes < 0, -1.0, 1.0)[:, None]

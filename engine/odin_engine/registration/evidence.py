@@ -1,0 +1,57 @@
+"""How well fits explain a scan: what ranks them, and what confidence is made from."""
+
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from odin_engine.fitting.fit import Fit
+from odin_engine.fitting.matching import Target, from_scan, from_skin
+from odin_engine.fitting.prior import load_prior
+from odin_engine.fitting.probes import Skin, posed_normals
+from odin_engine.registration.models import part_shares
+
+REACH = 0.045
+
+
+@dataclass(frozen=True)
+class Evidence:
+    explained: Float[Tensor, " fits"]
+    """The share of the scan that lies on the skin."""
+    part_explained: Float[Tensor, "fits parts"]
+    """The same for the points nearest each part."""
+    covered: Float[Tensor, " fits"]
+    """The share of the skin that lies on the scan."""
+    part_covered: Float[Tensor, "fits parts"]
+    pose_surprise: Float[Tensor, " fits"]
+    shape_surprise: Float[Tensor, " fits"]
+
+    def merit(self, agreement: Float[Tensor, "fits parts"]) -> Float[Tensor, " fits"]:
+        surprise = 0.01 * self.pose_surprise + 0.005 * self.shape_surprise
+        return self.explained + 0.25 * self.covered - surprise + 0.01 * agreement.log().mean(1)
+
+
+def weigh(fit: Fit, skin: Skin, target: Target) -> Evidence:
+    posed = fit.posed(skin.body)
+    shares, areas = part_shares(skin.body), skin.body.areas
+    rows = []
+    for vertices, normals in zip(
+        posed.vertices, posed_normals(skin.rest_normals(fit.betas), posed), strict=True
+    ):
+        pairs = from_scan(target, vertices, normals)
+        near, owners = pairs.weights(REACH, skin.spacing) * target.trust, shares[pairs.partners]
+        touching = from_skin(target, vertices, normals).weights(REACH, skin.spacing) * areas
+        by_part = (near @ owners + 1) / (target.trust @ owners + 1)
+        rows.append(
+            (
+                near.sum() / target.trust.sum(),
+                by_part,
+                touching.sum() / areas.sum(),
+                touching @ shares / (areas @ shares),
+            )
+        )
+    explained, part_explained, covered, part_covered = map(torch.stack, zip(*rows, strict=True))
+    pose = load_prior(skin.body.joint_names, areas.device).surprise(fit.angles)
+    shape = fit.betas[:, : skin.body.shape_directions.shape[2]].square().mean(1)
+    return Evidence(explained, part_explained, covered, part_covered, pose, shape)

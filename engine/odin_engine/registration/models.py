@@ -1,0 +1,66 @@
+"""Everything that registration loads once and keeps."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from odin_engine.body.asset import load_body
+from odin_engine.body.model import BodyModel
+from odin_engine.body.skeleton import PART_NAMES, part_of
+from odin_engine.device import choose_device
+from odin_engine.fitting.first_fit import FirstFitter
+from odin_engine.fitting.probes import Skin, joined, riding_on_joints, thinned_skin
+from odin_engine.registration.network.denoiser import Denoiser
+from odin_engine.registration.network.weights import WEIGHTS_FILE, load_denoiser
+from odin_engine.registration.options import Options
+
+COARSE_SPACING, COARSE_BETAS = 0.055, 24
+FINE_SPACING = 0.026
+
+
+@dataclass(frozen=True)
+class Models:
+    device: torch.device
+    body: BodyModel
+    network: Denoiser
+    first_fit: FirstFitter
+    ordered: BodyModel
+    """A body whose vertices are the network's ordered points."""
+    coarse: Skin
+    fine: Skin
+
+
+def part_shares(body: BodyModel) -> Float[Tensor, "verts parts"]:
+    """How much each vertex belongs to each of PART_NAMES."""
+    owners = [part_of(name) for name in body.joint_names]
+    return body.weights @ torch.eye(len(PART_NAMES), device=body.weights.device)[owners]
+
+
+def joints_as_vertices(body: BodyModel) -> BodyModel:
+    joints = torch.arange(len(body.parents), device=body.template.device)
+    return riding_on_joints(body, joints, torch.zeros_like(body.joint_template))
+
+
+@lru_cache(2)
+def load_models(device: torch.device, weights: Path, written: float) -> Models:
+    """`written` is the time of the weights, so that a file that training has replaced is read again."""
+    body = load_body(device=device)
+    network = load_denoiser(weights, device).eval().requires_grad_(False)
+    return Models(
+        device=device,
+        body=body,
+        network=network,
+        first_fit=FirstFitter(body, network.landmarks),
+        ordered=joined(body.subset(network.landmarks), joints_as_vertices(body)),
+        coarse=thinned_skin(body, COARSE_SPACING, COARSE_BETAS),
+        fine=thinned_skin(body, FINE_SPACING),
+    )
+
+
+def models_for(options: Options) -> Models:
+    weights = options.weights or WEIGHTS_FILE
+    return load_models(choose_device(options.device), weights, weights.stat().st_mtime)

@@ -1,0 +1,56 @@
+"""What a caller may choose. No torch here, so that the command's help is quick."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from odin_engine.errors import OdinError
+
+METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+HUMAN_HEIGHTS_M = (0.5, 2.6)
+
+
+@dataclass(frozen=True)
+class Effort:
+    samples: int
+    diffusion_steps: int
+    hypotheses: int
+    """At most so many different samples are fitted and ranked."""
+    fine_steps: int
+    detail_points: int
+
+
+EFFORTS = {
+    "fast": Effort(samples=4, diffusion_steps=4, hypotheses=2, fine_steps=4, detail_points=8_000),
+    "balanced": Effort(samples=8, diffusion_steps=4, hypotheses=4, fine_steps=8, detail_points=16_000),
+    "best": Effort(samples=32, diffusion_steps=6, hypotheses=8, fine_steps=14, detail_points=50_000),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    quality: str = "balanced"
+    unit: str | None = None
+    """The scan's unit, where it is known. The betas then carry the person's true size."""
+    height_m: float | None = None
+    """The person's standing height, where that is known instead."""
+    seed: int = 0
+    fingers: bool = False
+    """Fit SMPL-H's 52 joints, not SMPL's 24."""
+    skin: bool = False
+    """Also bind the scan's own vertices to the skeleton."""
+    device: str = "auto"
+    weights: Path | None = None
+    """A file from `odin train registration`, in place of the shipped network."""
+
+    def __post_init__(self) -> None:
+        if self.quality not in EFFORTS:
+            raise OdinError(f"The quality must be one of {', '.join(EFFORTS)}, not {self.quality!r}.")
+        if self.unit is not None and self.unit not in METRES_PER_UNIT:
+            raise OdinError(f"The unit must be one of {', '.join(METRES_PER_UNIT)}, not {self.unit!r}.")
+        if self.unit is not None and self.height_m is not None:
+            raise OdinError("Give the scan's unit or the person's height, not both: each fixes the scale.")
+        low, high = HUMAN_HEIGHTS_M
+        if self.height_m is not None and not low <= self.height_m <= high:
+            raise OdinError(f"The height is in metres, from {low} to {high}; {self.height_m:g} is not.")
+        if self.seed < 0:
+            raise OdinError(f"The seed must be 0 or more, not {self.seed}.")

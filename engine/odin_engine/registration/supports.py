@@ -1,0 +1,68 @@
+"""Finding floors, walls and turntables."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.spatial import cKDTree
+
+from odin_engine.geometry.sampling import face_normals
+
+Points = Float[np.ndarray, "points 3"]
+
+TRIALS = 256
+LEAST_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Slab:
+    point: Float[np.ndarray, " 3"]
+    normal: Float[np.ndarray, " 3"]
+    half_thickness: float
+
+    def heights(self, points: Points) -> Float[np.ndarray, " points"]:
+        return np.abs(points @ self.normal - self.point @ self.normal)
+
+    def holds(self, points: Points) -> Bool[np.ndarray, " points"]:
+        return self.heights(points) <= self.half_thickness
+
+
+def spread(points: Points) -> float:
+    """A radius that a few wild points do not disturb."""
+    return float(np.median(np.linalg.norm(points - np.median(points, 0), axis=1)))
+
+
+def fullest_slab(points: Points, rng: np.random.Generator) -> Slab:
+    """The plane that most points lie near, as thick as they are noisy."""
+    size = spread(points)
+    # Two corners are near the first, so that a trial finds a wall that is a small share of a room.
+    near = cKDTree(points).query(points[:TRIALS], min(64, len(points)))[1]
+    corners = points[
+        np.column_stack([near[:, 0], rng.permuted(near[:, near.shape[1] // 2 :], axis=1)[:, :2]])
+    ]
+    normals = face_normals(corners)
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-300
+    heights = np.abs(points[:1000] @ normals.T - (corners[:, 0] * normals).sum(1))
+    best = ((heights < 0.02 * size).sum(0) * normals.any(1)).argmax()
+    slab = Slab(corners[best, 0], normals[best], 0.02 * size)
+    for _ in range(5):
+        inside = points[slab.holds(points)]
+        middle = inside.mean(0)
+        normal = np.linalg.eigh((inside - middle).T @ (inside - middle))[1][:, 0]
+        noise = 1.48 * np.median(np.abs((inside - middle) @ normal))
+        slab = Slab(middle, normal, float(np.clip(3.5 * noise, 1e-4 * size, 0.06 * size)))
+    return slab
+
+
+def is_support(slab: Slab, points: Points) -> bool:
+    """True for a sheet that stands out from what is beside it, as no slice through a body does."""
+    heights = slab.heights(points)
+    inside = heights <= slab.half_thickness
+    beside = ~inside & (heights < 3 * slab.half_thickness)
+    if inside.mean() < LEAST_SHARE or beside.sum() > 0.25 * inside.sum():
+        return False
+    if inside.mean() > 0.99:
+        return True
+    # The flat chest of a blocky character is a sharp sheet too, but it does not reach far beyond the rest.
+    reach = cKDTree(points[~inside]).query(points[inside][:300])[0]
+    return bool(np.median(reach) > 0.17 * spread(points[~inside]))

@@ -1,0 +1,57 @@
+"""A scan of any size as something to draw a few thousand points from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
+from odin_engine.scan import Scan
+
+FACES_AT_ONCE = 2**16
+LOOSE_SHARE = 0.5
+"""A mesh with more of its vertices in no face than this is a point cloud with a few faces in it."""
+
+
+@dataclass(frozen=True)
+class Draw:
+    points: Float[np.ndarray, "points 3"]
+    normals: Float[np.ndarray, "points 3"] | None
+
+
+@dataclass(frozen=True)
+class Surface:
+    scan: Scan
+    is_mesh: bool
+    weights: Float[np.ndarray, " items"]
+    """For each face of a mesh or each point of a cloud; zero once it is discarded."""
+
+    @classmethod
+    def of(cls, scan: Scan) -> "Surface":
+        used = np.zeros(len(scan.points), bool)
+        used[scan.faces] = True
+        if used.mean() >= LOOSE_SHARE:
+            chunks = np.array_split(scan.faces, len(scan.faces) // FACES_AT_ONCE + 1)
+            normals = (face_normals(scan.points.take(chunk, 0).astype(float, copy=False)) for chunk in chunks)
+            areas = np.concatenate([np.sqrt(np.einsum("ni,ni->n", normal, normal)) for normal in normals])
+            if areas.any():
+                return cls(scan, True, areas)
+        return cls(scan, False, np.ones(len(scan.points), np.float32))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Draw:
+        """Points in random order. A cloud gives each of its points once at most."""
+        if self.is_mesh:
+            corners = self.scan.points[self.scan.faces[pick_by_weight(self.weights, count, rng)]].astype(
+                float
+            )
+            normals = face_normals(corners)
+            return Draw(points_in(corners, rng), normals / np.linalg.norm(normals, axis=1, keepdims=True))
+        left = np.flatnonzero(self.weights)
+        points = self.scan.points[rng.choice(left, min(count, len(left)), replace=False)].astype(float)
+        # Some files repeat every point, and a depth camera puts all its misses at the origin.
+        return Draw(rng.permutation(np.unique(points, axis=0)), None)
+
+    def without(self, discarded: Bool[np.ndarray, " points"]) -> "Surface":
+        """Less these points, or the faces that lie wholly among them."""
+        gone = discarded[self.scan.faces].all(1) if self.is_mesh else discarded
+        return replace(self, weights=np.where(gone, 0, self.weights))

@@ -1,0 +1,1 @@
+"""Binding a scan's own vertices to the fitted skeleton."""
