@@ -1,5 +1,6 @@
 """glTF and GLB: every mesh of the scene, where the scene puts it."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,13 @@ from odin_engine.scan import Scan
 
 
 def read_gltf(path: Path) -> Scan:
+    if path.suffix.lower() == ".gltf":
+        # trimesh would report broken JSON as a missing file.
+        json.loads(path.read_bytes())
     try:
         scene = trimesh.load_scene(path, process=False, skip_materials=True)
+    except FileNotFoundError as error:
+        raise OdinError(f"{path.name} needs the file {error} beside it.") from error
     except AssertionError as error:
         raise ValueError("its data is shorter than it announces") from error
     placed = [scene.graph[node] for node in scene.graph.nodes_geometry]

@@ -1,4 +1,4 @@
-"""Wavefront OBJ. Mesh libraries split and renumber vertices by material and UV, which would lose their order."""
+"""Wavefront OBJ. Mesh libraries would renumber its vertices by material and UV."""
 
 from pathlib import Path
 

@@ -1,7 +1,6 @@
 """The Point Cloud Library's PCD: text, binary and compressed."""
 
 from pathlib import Path
-from typing import BinaryIO
 
 import lzf
 import numpy as np
@@ -13,11 +12,10 @@ COLOUR_FIELDS = ("rgb", "rgba")
 
 
 def read_pcd(path: Path) -> Scan:
-    with path.open("rb") as file:
-        header = read_header(file)
-        count = int(header["width"][0]) * int(header["height"][0])
-        check_count(count)
-        records = read_records(file, header, count)
+    header, length = read_header(path)
+    count = int(header["width"][0]) * int(header["height"][0])
+    check_count(count)
+    records = read_records(path.read_bytes()[length:], header, count)
     check_complete(len(records), count, "points")
     points = columns_of(records, "xyz")
     # A depth camera's cloud is a full image, with NaN where nothing was seen.
@@ -26,39 +24,50 @@ def read_pcd(path: Path) -> Scan:
     return Scan(points[seen], colours=unpack_colours(packed[0]) if packed else None)
 
 
-def read_header(file: BinaryIO) -> dict[str, list[str]]:
-    header = {}
-    for line in file:
-        keyword, *values = line.decode("utf-8-sig", "replace").lower().split() or [""]
-        header[keyword] = values
-        if keyword == "data":
-            return header
+def read_header(path: Path) -> tuple[dict[str, list[str]], int]:
+    """The values after each keyword, and the header's length in bytes."""
+    header, length = {}, 0
+    with path.open(encoding="latin-1", newline="") as file:
+        for line in file:
+            length += len(line)
+            keyword, *values = line.lower().split() or [""]
+            header[keyword] = values
+            if keyword == "data":
+                return header, length
     raise ValueError("its header has no DATA line")
 
 
-def read_records(file: BinaryIO, header: dict[str, list[str]], count: int) -> np.ndarray:
+def record_layout(header: dict[str, list[str]], as_doubles: bool) -> np.dtype[np.void]:
+    repeats = map(int, header.get("count", ["1"] * len(header["fields"])))
+    fields = zip(header["fields"], header["type"], header["size"], repeats, strict=True)
     # Padding fields are all called "_".
-    names = [f"_{place}" if name == "_" else name for place, name in enumerate(header["fields"])]
-    shapes = [
-        () if repeats == "1" else (int(repeats),) for repeats in header.get("count", ["1"] * len(names))
-    ]
-    storage = header["data"][0]
-    types = [f"<{kind}{size}" for kind, size in zip(header["type"], header["size"], strict=True)]
-    layout = np.dtype(
-        list(zip(names, ["f8"] * len(names) if storage == "ascii" else types, shapes, strict=True))
+    return np.dtype(
+        [
+            (
+                f"_{place}" if name == "_" else name,
+                "f8" if as_doubles else f"<{kind}{size}",
+                (count,) * (count > 1),
+            )
+            for place, (name, kind, size, count) in enumerate(fields)
+        ]
     )
+
+
+def read_records(body: bytes, header: dict[str, list[str]], count: int) -> np.ndarray:
+    storage = header["data"][0]
+    layout = record_layout(header, as_doubles=storage == "ascii")
     if storage == "ascii":
-        return np.loadtxt(file, layout, ndmin=1) if count else np.empty(0, layout)
+        return np.loadtxt(body.splitlines(), layout, ndmin=1) if body.strip() else np.empty(0, layout)
     if storage == "binary":
-        return np.fromfile(file, layout, count)
-    packed_size, size = map(int, np.frombuffer(file.read(8), "<u4"))
-    packed = file.read(packed_size)
-    check_complete(len(packed), packed_size, "bytes")
+        return np.frombuffer(body, layout, min(count, len(body) // layout.itemsize))
+    packed_size, size = map(int, np.frombuffer(body, "<u4", 2))
+    check_complete(len(body) - 8, packed_size, "bytes")
     # Compressed files hold one whole field after another.
+    names = layout.names or ()
     by_field = np.dtype([(name, layout[name], (count,)) for name in names])
     if size != by_field.itemsize:
         raise ValueError("its header does not match its data")
-    fields = np.frombuffer(lzf.decompress(packed, size), by_field)[0]
+    fields = np.frombuffer(lzf.decompress(body[8 : 8 + packed_size], size), by_field)[0]
     return np.rec.fromarrays([fields[name] for name in names], dtype=layout)
 
 

@@ -46,8 +46,8 @@ def read_ply(path: Path) -> Scan:
         values = columns_of(vertices, channels)
         colours = values / 255 if vertices.dtype[channels[0]] == np.uint8 else unit_colours(values)
     faces = elements.get("face", vertices)
-    polygons = next((faces[name] for name in CORNER_LISTS if name in (faces.dtype.names or ())), [])
-    return Scan(columns_of(vertices, "xyz"), fan_triangles(polygons), colours)
+    lists = [faces[name] for name in CORNER_LISTS if name in (faces.dtype.names or ())]
+    return Scan(columns_of(vertices, "xyz"), fan_triangles(lists[0] if lists else []), colours)
 
 
 def read_elements(path: Path) -> dict[str, np.ndarray]:
@@ -83,7 +83,7 @@ def text_elements(lines: Iterator[str], counts: dict[str, int]) -> dict[str, np.
         scalars = list(takewhile(lambda field: not isinstance(field, PlyListProperty), element.properties))
         if rows and element.name == "face":
             polygons = (counted_corners(row.split()[len(scalars) :]) for row in rows)
-            elements["face"] = np.rec.fromarrays([np.fromiter(polygons, object)], names=CORNER_LISTS[:1])
+            elements["face"] = np.rec.fromarrays([np.fromiter(polygons, object)], [(CORNER_LISTS[0], "O")])
         elif rows and scalars:
             layout = [(field.name, "u1" if field.val_dtype == "u1" else "f8") for field in scalars]
             elements[element.name] = np.loadtxt(rows, layout, usecols=range(len(layout)), ndmin=1)
@@ -102,6 +102,7 @@ def write_cloud(
         columns.update(zip(("nx", "ny", "nz"), normals.T.astype("<f4"), strict=True))
     if colours is not None:
         columns.update(zip(RGB, (255 * colours.T.clip(0, 1)).round().astype(np.uint8), strict=True))
-    vertices = np.rec.fromarrays(list(columns.values()), names=list(columns))
+    layout = [(name, column.dtype) for name, column in columns.items()]
+    vertices = np.rec.fromarrays(list(columns.values()), layout)
     with write_whole(path) as file:
         PlyData([PlyElement.describe(vertices, "vertex")], byte_order="<").write(file)

@@ -13,6 +13,8 @@ from odin_engine.formats.parts import check_complete, check_count, count_lines, 
 from odin_engine.scan import Scan
 
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+# A spreadsheet's #N/A or #DIV/0! is a lost value, not a comment.
+COMMENT = re.compile(r"\s*(//|#(?!N/A|[A-Z/0]+[!?]))")
 # A comma comes last, because beside any other separator it is a decimal comma. None is white space.
 SEPARATORS = (";", "|", "\t", None, ",")
 AXES = ({"x", "easting"}, {"y", "northing"}, {"z", "elevation", "height"})
@@ -52,7 +54,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_remark(line: str) -> bool:
-    return line.lstrip().startswith(("#", "//")) or not line.strip(' \t\n;,|"\x1a')
+    return COMMENT.match(line) is not None or not line.strip(' \t\n;,|"\x1a')
 
 
 def first_row(lines: list[str]) -> tuple[int, str | None]:
@@ -62,8 +64,14 @@ def first_row(lines: list[str]) -> tuple[int, str | None]:
             # "1, 2, 3, 4" is not made of numbers that end in a decimal comma.
             if separator in (None, "\t") and re.search(r",\s|\s,", line):
                 continue
-            if sum(map(is_number, cells(line, separator))) >= 3:
+            numeric = [is_number(cell) for cell in cells(line, separator)]
+            # Words between spaces are a title, whatever numbers it holds.
+            if separator is None and not numeric[0]:
+                continue
+            if sum(numeric) >= 3:
                 return place, separator
+            if sum(numeric) == 2 and len(numeric) == 3:
+                raise not_a_point(place + 1, line)
     raise OdinError("No row holds the three numbers x, y and z. The file must be text in UTF-8 or ASCII.")
 
 
@@ -107,9 +115,7 @@ def rows(
 
 
 def not_a_point(number: int, line: str) -> OdinError:
-    return OdinError(
-        f"Line {number:,} is cut off, or is not numbers like the first row: '{line.strip()[:80]}'"
-    )
+    return OdinError(f"Line {number:,} is cut off, or is not a row of plain numbers: '{line.strip()[:80]}'")
 
 
 def unnamed_colours(extras: np.ndarray, intensity_first: bool) -> np.ndarray | None:
