@@ -7,7 +7,7 @@ from pathlib import Path
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("clips", type=Path, help="a folder of motion clips in AMASS's layout")
     parser.add_argument("--out", type=Path, default=Path("runs/registration"), help="run again to resume")
-    parser.add_argument("--steps", type=int, default=12_000)
+    parser.add_argument("--steps", type=int, default=7000)
     parser.add_argument("--batch-size", type=int, default=16)
     parser.add_argument("--learning-rate", type=float, default=4e-3)
     parser.add_argument("--start", type=Path, help="weights to carry on from, such as the shipped ones")

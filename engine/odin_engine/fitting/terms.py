@@ -17,8 +17,8 @@ from odin_engine.fitting.prior import load_prior
 from odin_engine.fitting.probes import Skin
 
 LIMIT_STIFFNESS = 2000.0
-COLLISION_STIFFNESS = 1 / 0.01**2
-ALLOWED_OVERLAP = 0.02
+COLLISION_STIFFNESS = 1 / 0.02**2
+ALLOWED_OVERLAP = 0.04
 DEEPEST_OVERLAPS = 6
 CLOTH_DOUBT = 0.6
 """Scan above the skin may be cloth, and counts this much. Skin above the scan is always wrong."""

@@ -15,8 +15,8 @@ from odin_engine.registration.options import Effort
 from odin_engine.registration.rough_pose import RoughPose
 from odin_engine.registration.target import make_target
 
-CLUTTERED = 0.15
-CLEAR_OF_BODY = 0.14
+CLUTTERED = 0.3
+CLEAR_OF_BODY = 0.25
 
 
 @dataclass(frozen=True)

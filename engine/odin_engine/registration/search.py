@@ -18,9 +18,9 @@ from odin_engine.registration.models import Models
 from odin_engine.registration.options import HUMAN_HEIGHTS_M, METRES_PER_UNIT, Options
 
 COARSE_POINTS, FINE_POINTS = 1200, 4000
-COARSE = Stage(steps=5, reach=(0.12, 0.04), surface=2e6, anchors=0.5)
+COARSE = Stage(steps=5, reach=(0.12, 0.04), surface=2e6, anchors=0.5, pose=0.5, shape=4.0)
 RESIZE = Stage(steps=5, reach=(0, 0), surface=0, anchors=1.0)
-FINE = Stage(steps=8, reach=(0.05, 0.025), surface=6e6, anchors=0.3)
+FINE = Stage(steps=8, reach=(0.05, 0.025), surface=6e6, anchors=0.2, pose=0.4, shape=12.0)
 PARTIAL = 0.75
 """A scan is partial when it covers less of the skin than this, against how much of it the skin explains."""
 AS_GOOD = 0.04

@@ -16,6 +16,7 @@ from odin_engine.training.registration.cloud import Cloud, unit
 
 POINTS_PER_M2 = 2800
 STANDARD_HEIGHT_M = 1.7
+CARTOON_SHARE = 0.07
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,22 @@ class Wardrobe:
         hair = past(y - 0.9 * z, neck + 0.06) * past(y, neck + 0.02) * 1.3 * bulk()
         return np.maximum(np.maximum(cloth, shoes), hair)
 
+    def cartoon(self, betas: torch.Tensor, rng: np.random.Generator) -> Float[np.ndarray, "verts 3"]:
+        """Offsets that make the head huge, blocky and faceless, and the feet big."""
+        rest, joints = (rows.numpy() for rows in self.body.shaped(betas))
+        head, weights = self.body.joint_names.index("head"), self.body.weights.numpy()
+        skull = rest[weights[:, head] > 0.9]
+        middle, half = (skull.max(0) + skull.min(0)) / 2, np.ptp(skull, axis=0) / 2
+        radii = np.linalg.norm((rest - middle) / half, rng.uniform(2, 5), axis=1, keepdims=True)
+        smooth = middle + (rest - middle) / radii ** rng.uniform(0, 0.9)
+        chin = joints[head] - (0, 0.4 * half[1], 0)
+        grown = chin + (smooth - chin) * rng.uniform(1, 2.7) * rng.uniform(0.9, 1.15, 3)
+        offsets = weights[:, [head]] * (grown - rest)
+        growth = rng.uniform(-0.2, 0.7, 3)
+        for ankle, foot in ((7, 10), (8, 11)):
+            offsets += weights[:, [ankle, foot]].sum(1, keepdims=True) * (rest - joints[ankle]) * growth
+        return offsets
+
     def person(self, angles: Float[torch.Tensor, "joints 3"], rng: np.random.Generator) -> Person:
         population = load_population()
         first, second = population[rng.integers(len(population), size=2)]
@@ -80,6 +97,9 @@ class Wardrobe:
         # Bodies that the shape space does not hold.
         warp = np.stack([self.waves(self.swells, rng) for _ in range(3)], 1) * rng.uniform(0, 0.006)
         warp += self.normals * (self.waves(self.swells, rng) * rng.uniform(0, 0.004))[:, None]
+        if rng.random() < CARTOON_SHARE:
+            betas = first
+            warp += self.cartoon(betas, rng)
         rotations = to_rotations(angles, self.body.joint_names)
         posed = self.body.posed(rotations, betas, torch.tensor(warp, dtype=torch.float32))
         tall = posed.rest_joints[[15, 7], 1]
@@ -94,7 +114,7 @@ class Wardrobe:
         drawn = pick_by_weight(self.face_areas, count, rng)
         corners = outer[self.faces[drawn]]
         normals = face_normals(corners)
-        stretch = (np.linalg.norm(normals, axis=1) / self.face_areas[drawn]).clip(max=5)
+        stretch = (np.linalg.norm(normals, axis=1) / self.face_areas[drawn]).clip(max=16)
         kept = pick_by_weight(stretch, count, rng)
         outside = Cloud(points_in(corners[kept], rng), unit(normals[kept]), self.faces[drawn[kept], 0])
         joints, turns = posed.joints.numpy() * scale, posed.turns.numpy()

@@ -2,9 +2,9 @@
 
 import numpy as np
 from jaxtyping import Float
-from scipy.spatial import cKDTree
 
 from odin_engine.body.skeleton import SMPLH_NAMES
+from odin_engine.training.registration.cloth import with_drape, with_skirt, with_strands
 from odin_engine.training.registration.cloud import CLUTTER, Cloud, axes_around, joined, unit
 from odin_engine.training.registration.dress import POINTS_PER_M2, Person
 
@@ -25,36 +25,13 @@ def with_solid(
     cloud: Cloud, centre: Vector, axes: np.ndarray, half: Vector, rng: np.random.Generator
 ) -> Cloud:
     """The cloud with a solid, between an ellipsoid and a box, that hides what it encloses."""
-    power = rng.choice([2, 4, 12])
+    power = rng.choice([2, 4, 12, 30])
     area = 6 * (half * np.roll(half, 1)).sum()
     spread = rng.normal(size=(int(area * POINTS_PER_M2), 3)) / half**0.5
     local = spread / np.linalg.norm(spread, power, axis=1, keepdims=True)
     normals = unit(local ** (power - 1) / half) @ axes.T
     solid = Cloud(centre + (local * half) @ axes.T, normals, np.full(len(local), CLUTTER))
     return joined([cloud[np.linalg.norm((cloud.points - centre) @ axes / half, power, axis=1) > 1], solid])
-
-
-def with_skirt(cloud: Cloud, person: Person, rng: np.random.Generator) -> Cloud:
-    """A tube of cloth around both legs, from the waist to anywhere down to the ankles."""
-    length, flare = rng.uniform(0.5, 1.9), rng.uniform(0, 0.09)
-    count = int(0.5 * length * POINTS_PER_M2)
-    down, around = rng.uniform(-0.15, length, count), rng.uniform(0, 2 * np.pi, count)
-    legs = np.stack([[np.interp(down, (-0.3, 0, 1, 2), axis) for axis in person.joints[chain].T]
-                     for chain in ([3, 1, 4, 7], [3, 2, 5, 8])]).transpose(0, 2, 1)  # fmt: skip
-    along = unit(person.joints[4:6].mean(0) - person.joints[1:3].mean(0))
-    sideways = person.turns[0][:, 0]
-    outward = unit(np.cos(around)[:, None] * sideways + np.sin(around)[:, None] * np.cross(sideways, along))
-    towards_left = (0.5 + 1.2 * np.einsum("ni,ni->n", outward, unit(legs[0] - legs[1]))).clip(0, 1)[:, None]
-    radius = (
-        rng.uniform(0.1, 0.13) + down * (flare - 0.02) + 0.01 * down * np.sin(rng.integers(5, 14) * around)
-    )
-    points = legs[1] + towards_left * (legs[0] - legs[1]) + radius[:, None] * outward
-    axis = cKDTree(np.concatenate(legs[:, down < length - 0.25][:, :60]))
-    in_legs = np.isin(cloud.sources, person.leg_vertices)
-    hidden = in_legs & (axis.query(cloud.points)[0] < 0.125)
-    under = cloud[in_legs]
-    skirt = Cloud(points, outward, under.sources[cKDTree(under.points).query(points)[1]])
-    return joined([cloud[~hidden], skirt])
 
 
 def with_sheet(cloud: Cloud, normal: Vector, rng: np.random.Generator) -> Cloud:
@@ -71,32 +48,44 @@ def with_sheet(cloud: Cloud, normal: Vector, rng: np.random.Generator) -> Cloud:
     return joined([cloud, Cloud(points, np.tile(normal, (count, 1)), np.full(count, CLUTTER))])
 
 
-def with_props(person: Person, up: Vector, rng: np.random.Generator) -> Cloud:
-    cloud = person.outside
-    knees_apart = np.linalg.norm(person.joints[4] - person.joints[5])
-    if rng.random() < 0.13 and knees_apart < 0.45:
-        cloud = with_skirt(cloud, person, rng)
-    for chance, name, centre, smallest, largest in WORN:
-        if rng.random() < chance:
-            joint = SMPLH_NAMES.index(name)
-            place = person.joints[joint] + person.turns[joint] @ (centre + rng.normal(0, 0.02, 3))
-            cloud = with_solid(cloud, place, person.turns[joint], rng.uniform(smallest, largest), rng)
-
+def with_support(cloud: Cloud, person: Person, up: Vector, statue: bool, rng: np.random.Generator) -> Cloud:
     lowest = person.skin[(person.skin @ up).argmin()]
     support = rng.random()
     if support < 0.1:
         cloud = with_sheet(cloud, up, rng)
     elif support < 0.12:
         cloud = with_sheet(cloud, axes_around(up, rng)[:, 0], rng)
-    elif support < 0.2:  # plinth
-        half = rng.uniform((0.15, 0.02, 0.15), (0.38, 0.18, 0.38))
+    elif support < (0.85 if statue else 0.18):  # plinth
+        half = np.array([rng.uniform(0.15, 0.38), 0.02 + 0.16 * rng.random() ** 2, rng.uniform(0.15, 0.38)])
         feet = person.joints[7:9].mean(0)
         centre = feet + up * (up @ (lowest - feet) - half[1] + 0.01)
         cloud = with_solid(cloud, centre, axes_around(up, rng), half, rng)
-    elif support < 0.26:  # a seat, or the stump that props a statue up
+    if rng.random() < (0.4 if statue else 0.05):  # a seat, or the stump that props a statue up
         height = max(up @ (person.joints[0] - lowest) - 0.13, 0.05)
-        half = np.array([rng.uniform(0.08, 0.24), min(height, 0.55) / 2, rng.uniform(0.08, 0.24)])
-        behind = -person.turns[0][:, 2] * (0.2 if height > 0.6 else 0.03)
-        centre = person.joints[0] + behind + up * (half[1] - height - 0.13)
+        half = np.array(
+            [rng.uniform(0.06, 0.24), min(height, rng.uniform(0.3, 0.8)) / 2, rng.uniform(0.06, 0.24)]
+        )
+        beside = axes_around(up, rng)[:, 0] * (0.2 if height > 0.6 else 0.03)
+        centre = person.joints[0] + beside + up * (half[1] - height - 0.13)
         cloud = with_solid(cloud, centre, axes_around(up, rng), half, rng)
     return cloud
+
+
+def with_props(person: Person, up: Vector, rng: np.random.Generator) -> Cloud:
+    cloud = person.outside
+    knees_together = np.linalg.norm(person.joints[4] - person.joints[5]) < 0.45
+    standing = up @ (person.joints[0] - person.joints[7:9].mean(0)) > 0.7
+    statue = knees_together and standing and rng.random() < 0.2
+    if knees_together and rng.random() < (0.75 if statue else 0.11):
+        cloud = with_skirt(cloud, person, rng.uniform(1.5, 2.15) if statue else rng.uniform(0.5, 2.0), rng)
+    for _ in range(2):
+        if rng.random() < (0.45 if statue else 0.02):
+            cloud = with_drape(cloud, person, up, rng)
+    if rng.random() < 0.03:
+        cloud = with_strands(cloud, person, rng)
+    for chance, name, centre, smallest, largest in WORN:
+        if rng.random() < chance:
+            joint = SMPLH_NAMES.index(name)
+            place = person.joints[joint] + person.turns[joint] @ (centre + rng.normal(0, 0.02, 3))
+            cloud = with_solid(cloud, place, person.turns[joint], rng.uniform(smallest, largest), rng)
+    return with_support(cloud, person, up, statue, rng)

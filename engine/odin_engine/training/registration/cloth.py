@@ -1,0 +1,82 @@
+"""Cloth and hair that hang free of the skin. Where they are loose, they are labelled as clutter."""
+
+import numpy as np
+from jaxtyping import Float
+from scipy.spatial import cKDTree
+
+from odin_engine.body.skeleton import SMPLH_NAMES
+from odin_engine.training.registration.cloud import CLUTTER, Cloud, joined, unit
+from odin_engine.training.registration.dress import POINTS_PER_M2, Person
+
+LOOSE_M = 0.05
+# The joints that a drape hangs between: a shawl, a held skirt, a wide sleeve, a cape.
+DRAPES = (
+    *(("wrist", "wrist"), ("wrist", "hip"), ("wrist", "hip"), ("elbow", "hip")),
+    *(("wrist", "shoulder"), ("shoulder", "shoulder")),
+)
+
+
+def ripples(u: np.ndarray, v: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Folds that run mostly along `v`, of about unit spread, with a period of one in `u`."""
+    rates = zip(rng.integers(1, 14, 4), rng.normal(0, 3, 4), rng.uniform(0, 7, 4), strict=True)
+    return 0.7 * np.sum(
+        [np.sin(2 * np.pi * across * u + down * v + phase) for across, down, phase in rates], 0
+    )
+
+
+def with_skirt(cloud: Cloud, person: Person, length: float, rng: np.random.Generator) -> Cloud:
+    """A tube around both legs. Its `length` is 1 at the knees and 2 at the ankles."""
+    flare = rng.uniform(0, 0.12)
+    count = int((0.45 + 2.5 * flare) * length * POINTS_PER_M2)
+    down, around = rng.uniform(-0.25, length, count), rng.random(count)
+    left, right = (
+        np.stack([np.interp(down, (-0.3, 0, 1, 2), axis) for axis in person.joints[chain].T], 1)
+        for chain in ([3, 1, 4, 7], [3, 2, 5, 8])
+    )
+    sideways = person.turns[0][:, 0]
+    forward = np.cross(sideways, unit(person.joints[4:6].mean(0) - person.joints[1:3].mean(0)))
+    outward = unit(
+        np.outer(np.cos(2 * np.pi * around), sideways) + np.outer(np.sin(2 * np.pi * around), forward)
+    )
+    leftness = (0.5 + 1.2 * np.einsum("ni,ni->n", outward, unit(left - right))).clip(0, 1)[:, None]
+    bustle = rng.exponential(0.025) * np.sin(np.pi * (down + 0.25).clip(0, 1.2) / 1.2)
+    radius = rng.uniform(0.1, 0.135) + down * (flare - 0.02) + bustle
+    radius += rng.uniform(0, 0.02) * (down + 0.25).clip(max=1) * ripples(around, down, rng)
+    points = right + leftness * (left - right) + radius[:, None] * outward
+
+    covered = np.flatnonzero(down < length - 0.25)[:60]
+    in_legs = np.isin(cloud.sources, person.leg_vertices)
+    hidden = in_legs & (cKDTree(np.vstack([left[covered], right[covered]])).query(cloud.points)[0] < 0.125)
+    gap, nearest = cKDTree(cloud.points[in_legs]).query(points)
+    skirt = Cloud(points, outward, np.where(gap < LOOSE_M, cloud.sources[in_legs][nearest], CLUTTER))
+    return joined([cloud[~hidden], skirt])
+
+
+def with_drape(cloud: Cloud, person: Person, up: Float[np.ndarray, " 3"], rng: np.random.Generator) -> Cloud:
+    """A folded sheet, with two sides, that hangs from a line between two joints."""
+    kinds = DRAPES[rng.integers(len(DRAPES))]
+    sides = rng.permutation(["left", "right"])[[0, int(kinds[0] == kinds[1])]]
+    start, end = (
+        person.joints[SMPLH_NAMES.index(f"{side}_{kind}")] for side, kind in zip(sides, kinds, strict=True)
+    )
+    drop = rng.uniform(0.15, 0.9 if "shoulder" in kinds else 0.55)
+    count = int(2 * drop * (np.linalg.norm(end - start) + 0.1) * POINTS_PER_M2)
+    along, down, side = rng.random(count), rng.random(count), rng.choice([-1, 1], count)
+    normal = unit(np.cross(end - start, up))
+    belly = -person.turns[6][:, 2] * (0.17 if kinds[0] == kinds[1] else rng.normal(0, 0.06))
+    sag = np.sin(np.pi * along) ** 0.5
+    points = start + np.outer(along, end - start) + np.outer(sag, belly)
+    points -= np.outer(drop * down * (0.6 + 0.4 * sag) + rng.uniform(0, 0.15) * sag, up)
+    points += np.outer(0.015 * ripples(along / 2, down, rng) + side * rng.uniform(0, 0.03), normal)
+    return joined([cloud, Cloud(points, np.outer(side, normal), np.full(count, CLUTTER))])
+
+
+def with_strands(cloud: Cloud, person: Person, rng: np.random.Generator) -> Cloud:
+    """Hair as characters have it: layers of cards, with several times the scalp's area."""
+    count = int(rng.uniform(0.15, 0.7) * POINTS_PER_M2)
+    outward = unit(rng.normal((0, 0.4, -0.6), 1, (count, 3)))
+    local = (0, 0.08, 0) + outward * rng.uniform(0.085, rng.uniform(0.1, 0.15), (count, 1))
+    turn = person.turns[15]
+    return joined(
+        [cloud, Cloud(person.joints[15] + local @ turn.T, outward @ turn.T, np.full(count, CLUTTER))]
+    )
