@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from odin_engine.registration.pipeline import refine as refine
     from odin_engine.registration.pipeline import register as register
     from odin_engine.registration.result import Registration as Registration
+    from odin_engine.registration.sequence import register_sequence as register_sequence
     from odin_engine.resampling.options import ResampleOptions as ResampleOptions
     from odin_engine.resampling.pipeline import resample as resample
     from odin_engine.sample import sample_scan as sample_scan
@@ -27,6 +28,7 @@ MODULES = {
     "read_scan": "formats.scans",
     "refine": "registration.pipeline",
     "register": "registration.pipeline",
+    "register_sequence": "registration.sequence",
     "resample": "resampling.pipeline",
     "sample_scan": "sample",
 }

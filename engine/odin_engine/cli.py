@@ -16,6 +16,7 @@ TRAINED = {
     "registration": "the ordered diffusion network",
     "resampler": "the heat diffusion network",
     "prior": "the pose prior",
+    "confidence": "the model of confidence",
 }
 
 

@@ -78,6 +78,11 @@ class BodyModel:
             joint_directions=self.joint_directions[..., :betas].contiguous(),
         )
 
+    def of_one_person(self, betas: Float[Tensor, " betas"], offsets: Tensor | float = 0.0) -> "BodyModel":
+        """The body with this shape for good, and no shape components left."""
+        vertices, joints = self.shaped(betas[: self.shape_directions.shape[2]])
+        return replace(self.leading(0), template=vertices + offsets, joint_template=joints)
+
     def subset(self, vertices: Int[Tensor, " kept"]) -> "BodyModel":
         """The same skeleton with only some vertices, and no faces."""
         return replace(
@@ -97,7 +102,7 @@ class BodyModel:
 def mix(
     directions: Float[Tensor, "points 3 amounts"], amounts: Float[Tensor, "*batch amounts"]
 ) -> Float[Tensor, "*batch points 3"]:
-    return (amounts @ directions.flatten(0, 1).T).unflatten(-1, (-1, 3))
+    return (amounts @ directions.flatten(0, 1).T).unflatten(-1, directions.shape[:2])
 
 
 @cache

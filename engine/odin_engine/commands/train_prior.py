@@ -3,9 +3,11 @@
 import argparse
 from pathlib import Path
 
+from odin_engine.commands.arguments import add_clips
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("clips", type=Path, help="a folder of motion clips in AMASS's layout")
+    add_clips(parser)
     parser.add_argument("--out", type=Path, default=Path("pose_prior.safetensors"))
 
 

@@ -3,25 +3,37 @@
 import argparse
 from pathlib import Path
 
+from odin_engine.commands.arguments import add_clips, add_device, positive
+from odin_engine.errors import OdinError
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("clips", type=Path, help="a folder of motion clips in AMASS's layout")
+    add_clips(parser)
     parser.add_argument("--out", type=Path, default=Path("runs/registration"), help="run again to resume")
-    parser.add_argument("--steps", type=int, default=7000)
-    parser.add_argument("--batch-size", type=int, default=16)
-    parser.add_argument("--learning-rate", type=float, default=4e-3)
-    parser.add_argument("--start", type=Path, help="weights to carry on from, such as the shipped ones")
+    parser.add_argument("--steps", type=positive, default=7000)
+    parser.add_argument("--batch-size", type=positive, default=16)
+    parser.add_argument("--learning-rate", type=float, help="default: the preset's")
+    network = parser.add_mutually_exclusive_group()
+    network.add_argument("--preset", choices=("compact", "paper"), default="compact")
+    network.add_argument(
+        "--without", choices=("position_codes", "local_features", "diffusion"), help="an ablation"
+    )
+    network.add_argument("--start", type=Path, help="weights to carry on from, such as the shipped ones")
     parser.add_argument("--seed", type=int, default=0, help="picks the scans; change it with --start")
-    parser.add_argument("--compile", action="store_true", help="faster, but needs a C++ compiler")
-    parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    parser.add_argument(
+        "--compile", dest="compiled", action="store_true", help="faster, but needs a C++ compiler"
+    )
+    add_device(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from odin_engine.device import choose_device
-    from odin_engine.training.loop import Schedule
-    from odin_engine.training.registration.run import train_denoiser
+    if args.preset == "paper" and args.batch_size < 2:
+        raise OdinError("The paper's network normalises over the batch, so --batch-size must be 2 or more.")
 
-    schedule = Schedule(args.out, args.steps, args.learning_rate)
-    device = choose_device(args.device)
-    train_denoiser(args.clips, schedule, device, args.batch_size, args.start, args.compile, args.seed)
+    from odin_engine.device import choose_device
+    from odin_engine.training.registration.run import Run, train_denoiser
+
+    train_denoiser(
+        Run(**{name: getattr(args, name) for name in Run.__annotations__}), choose_device(args.device)
+    )
     return 0

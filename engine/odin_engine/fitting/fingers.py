@@ -9,9 +9,11 @@ from odin_engine.body.model import BodyModel
 from odin_engine.body.postures import RELAXED_CURL, hand, on_both_sides
 from odin_engine.body.skeleton import BODY_JOINTS
 from odin_engine.fitting.fit import Fit
+from odin_engine.fitting.known import Known
+from odin_engine.fitting.prior import load_prior
 from odin_engine.fitting.matching import Target, from_scan, from_skin
 from odin_engine.fitting.probes import Skin, posed_normals, thinned_skin
-from odin_engine.fitting.refine import KnownSize, Stage, refine
+from odin_engine.fitting.refine import Stage, refine
 from odin_engine.fitting.terms import Anchors
 from odin_engine.geometry.neighbours import Neighbours
 
@@ -60,7 +62,14 @@ def fit_hand(fit: Fit, body: BodyModel, side: str, target: Target, noise: float)
 
     near = near.only(own)
     nowhere = Anchors(skin.body.subset(own[:0]), posed.vertices[:, :0], posed.vertices[:, :0, 0])
-    fits = refine(starts, skin, near, nowhere, replace(STAGE, moving=tuple(joints)), KnownSize())
+    fits = refine(
+        starts,
+        skin,
+        near,
+        nowhere,
+        replace(STAGE, moving=tuple(joints)),
+        Known(load_prior(body.joint_names, own.device)),
+    )
     posed = fits.posed(skin.body)
     merits = []
     for vertices, normals in zip(

@@ -26,7 +26,7 @@ class Linearised:
 
         directions = body.joint_directions
         bones = parent_turns @ (directions - directions[above])
-        joints = directions[0] + (self.ancestry @ bones.flatten(2)).view_as(bones)
+        joints = directions[0] + (self.ancestry @ bones.flatten(2)).view(bones.shape)
         self.shifts = (joints - posed.turns @ directions).flatten(1, 2)
 
     def along(

@@ -22,6 +22,10 @@ class PosePrior:
     mean: Float[Tensor, " angles"]
     precision: Float[Tensor, "angles angles"]
 
+    def springs(self, angles: Float[Tensor, "fits joints 3"]) -> tuple[Tensor, Float[Tensor, "fits angles"]]:
+        """The Hessian of the negative log density, and its downhill gradient."""
+        return self.precision, (self.mean - angles[:, 1:].flatten(1)) @ self.precision
+
     def surprise(self, angles: Float[Tensor, "fits joints 3"]) -> Float[Tensor, " fits"]:
         """The squared Mahalanobis distance for each angle: about 1 for a typical pose."""
         away = angles[:, 1:].flatten(1) - self.mean

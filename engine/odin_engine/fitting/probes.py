@@ -21,6 +21,10 @@ class Skin:
     """Only those vertices, each with the area of the skin nearest to it."""
     spacing: float
 
+    def of_one_person(self, betas: Float[Tensor, " betas"], offsets: Float[Tensor, "all_verts 3"]) -> "Skin":
+        body = self.whole.subset(self.vertices).of_one_person(betas, offsets[self.vertices])
+        return replace(self, body=replace(body, areas=self.body.areas))
+
     def rest_normals(self, betas: Float[Tensor, "fits betas"]) -> Float[Tensor, "fits verts 3"]:
         """One set for all the fits, which are of one person."""
         normals = vertex_normals(self.whole.shaped(betas.mean(0))[0], self.whole.faces)

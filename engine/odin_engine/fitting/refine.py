@@ -6,16 +6,15 @@ import torch
 
 from odin_engine.body.angles import limits
 from odin_engine.body.collision import fill_with_balls
-from odin_engine.body.model import BodyModel
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.jacobian import Linearised
+from odin_engine.fitting.known import Known, add_size
 from odin_engine.fitting.matching import Target
 from odin_engine.fitting.probes import Skin, posed_normals, riding_on_joints
 from odin_engine.fitting.terms import Anchors, Equations, add_anchors, add_collisions, add_priors, add_surface
 
 DAMPING = 4.0
 LIMIT_SLACK = 0.05
-EXACT = 1e9
 
 
 @dataclass(frozen=True)
@@ -29,29 +28,21 @@ class Stage:
     shape: float = 1.0
     both_ways: float = 0.5
     """How much the skin seeks the scan, beside the scan seeking the skin. Zero for a partial scan."""
+    inertia: float = 0.0
+    """How much each angle keeps to its value in the frame `before`."""
     moving: tuple[int, ...] | None = None
     """If given, only these joints move, and the size and shape stay."""
 
 
-@dataclass(frozen=True)
-class KnownSize:
-    scale: float | None = None
-    height_m: float | None = None
-
-
-def add_size(equations: Equations, fit: Fit, body: BodyModel, known: KnownSize) -> None:
-    if known.scale is not None:
-        equations.add_springs(slice(3, 4), (known.scale / fit.scale[:, None]).log(), EXACT)
-    if known.height_m is not None:
-        heights = body.shaped(fit.betas)[0][..., 1]
-        rates = body.shape_directions[heights.argmax(1), 1] - body.shape_directions[heights.argmin(1), 1]
-        jacobian = torch.zeros_like(equations.pull)
-        jacobian[:, equations.betas] = rates[:, : equations.betas.stop - equations.betas.start]
-        short = known.height_m - (heights.amax(1) - heights.amin(1))
-        equations.add_rows(jacobian[:, None], short[:, None], torch.full_like(short[:, None], EXACT / 100))
-
-
-def refine(fit: Fit, skin: Skin, target: Target, anchors: Anchors, stage: Stage, known: KnownSize) -> Fit:
+def refine(
+    fit: Fit,
+    skin: Skin,
+    target: Target,
+    anchors: Anchors,
+    stage: Stage,
+    known: Known,
+    before: Fit | None = None,
+) -> Fit:
     body, betas = skin.body, skin.body.shape_directions.shape[2]
     anchors = replace(anchors, body=anchors.body.leading(betas))
     balls = fill_with_balls(skin.whole)
@@ -71,9 +62,13 @@ def refine(fit: Fit, skin: Skin, target: Target, anchors: Anchors, stage: Stage,
             )
         add_anchors(equations, linear, anchors, stage.anchors)
         add_collisions(equations, linear, balls, centres)
-        add_priors(equations, fit, body, stage.pose, stage.shape)
+        add_priors(equations, fit, body, known.prior, stage.pose, stage.shape)
         add_size(equations, fit, skin.whole, known)
         equations.add_springs(slice(0, equations.angles.stop), torch.zeros_like(fit.scale[:, None]), DAMPING)
+        if before is not None:
+            equations.add_springs(
+                equations.angles, (before.angles - fit.angles)[:, 1:].flatten(1), stage.inertia
+            )
         if stage.moving is not None:
             equations.hold_all_but([4 + 3 * joint + axis for joint in stage.moving for axis in range(3)])
         fit = fit.stepped(equations.solve())

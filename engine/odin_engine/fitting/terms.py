@@ -13,7 +13,7 @@ from odin_engine.body.model import BodyModel, PosedBody
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.jacobian import Linearised
 from odin_engine.fitting.matching import Target, from_scan, from_skin, summed_by_vertex
-from odin_engine.fitting.prior import load_prior
+from odin_engine.fitting.prior import PosePrior
 from odin_engine.fitting.probes import Skin
 
 LIMIT_STIFFNESS = 2000.0
@@ -126,12 +126,17 @@ def add_collisions(equations: Equations, linear: Linearised, balls: Balls, centr
 
 
 def add_priors(
-    equations: Equations, fit: Fit, body: BodyModel, pose_strength: float, shape_strength: float
+    equations: Equations,
+    fit: Fit,
+    body: BodyModel,
+    prior: PosePrior,
+    pose_strength: float,
+    shape_strength: float,
 ) -> None:
-    prior = load_prior(body.joint_names, fit.scale.device)
     angles = fit.angles[:, 1:].flatten(1)
-    equations.hessian[:, equations.angles, equations.angles] += pose_strength * prior.precision
-    equations.pull[:, equations.angles] += pose_strength * (prior.mean - angles) @ prior.precision
+    stiffness, pull = prior.springs(fit.angles)
+    equations.hessian[:, equations.angles, equations.angles] += pose_strength * stiffness
+    equations.pull[:, equations.angles] += pose_strength * pull
     back_inside = angles.clamp(*limits(body.joint_names, angles.device)[:, 1:].flatten(1)) - angles
     equations.add_springs(equations.angles, back_inside, LIMIT_STIFFNESS * (back_inside != 0))
     equations.add_springs(equations.betas, -fit.betas[:, : body.shape_directions.shape[2]], shape_strength)

@@ -1,19 +1,48 @@
-"""From evidence to the chance that a fit, or one part of it, is right."""
+"""From evidence to the chance that a fit, or one part of it, is right: a logistic model of each."""
+
+from dataclasses import dataclass
+from functools import cache
 
 import torch
 from jaxtyping import Float
+from safetensors.torch import load_file
 from torch import Tensor
 
+from odin_engine.body.asset import ASSETS
 from odin_engine.registration.evidence import Evidence
 
-
-def confidence(evidence: Evidence, agreement: Float[Tensor, "fits parts"]) -> Float[Tensor, " fits"]:
-    return torch.sigmoid(14 * (evidence.explained - 0.72) + 2 * (agreement.mean(1) - 0.5))
+CONFIDENCE_FILE = ASSETS / "confidence.safetensors"
 
 
-def part_confidence(
-    evidence: Evidence, agreement: Float[Tensor, "fits parts"]
-) -> Float[Tensor, "fits parts"]:
-    return torch.sigmoid(
-        8 * (evidence.part_explained - 0.7) + 4 * (evidence.part_covered - 0.5) + 2 * (agreement - 0.5)
-    )
+@cache
+def coefficients(device: torch.device) -> dict[str, Tensor]:
+    return load_file(CONFIDENCE_FILE, str(device))
+
+
+@dataclass(frozen=True)
+class Signs:
+    """What confidence is judged by. Each is larger for a better fit, and the last is the constant 1."""
+
+    whole: Float[Tensor, "fits signs"]
+    parts: Float[Tensor, "fits parts signs"]
+
+    @classmethod
+    def of(cls, evidence: Evidence, agreement: Float[Tensor, "fits parts"], trusted: Tensor) -> "Signs":
+        """`trusted` is the share of the scan that the network takes for the person."""
+
+        def odds(share: Tensor) -> Tensor:
+            return share.logit(0.02)
+
+        one = torch.ones_like(evidence.explained)
+        shared = [odds(evidence.explained), -evidence.shape_surprise.log1p(), odds(agreement.mean(1)), one]
+        whole = [odds(evidence.covered), odds(evidence.part_explained.amin(1)), odds(trusted * one)]
+        whole += [-evidence.pose_surprise.log1p(), odds(agreement[:, :2].mean(1))]
+        own = [odds(evidence.part_explained), odds(evidence.part_covered), odds(agreement)]
+        parts = torch.broadcast_tensors(*own, *(sign[:, None] for sign in shared))
+        return cls(torch.stack([*whole, *shared], -1), torch.stack(parts, -1))
+
+    def confidence(self) -> Float[Tensor, " fits"]:
+        return (self.whole @ coefficients(self.whole.device)["whole"]).sigmoid()
+
+    def part_confidence(self) -> Float[Tensor, "fits parts"]:
+        return (self.parts @ coefficients(self.parts.device)["parts"]).sigmoid()

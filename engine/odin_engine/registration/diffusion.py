@@ -1,31 +1,39 @@
 """Sampling ordered points from noise."""
 
+from typing import Any
+
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odin_engine.registration.network.denoiser import Conditioning, Denoiser
+from odin_engine.registration.network.denoiser import PARTS, Denoiser
 
-LOUDEST, QUIETEST = 12.0, 0.12
-"""The range of noise levels, in the network's frame."""
-RESTART = 0.4
+RESTART = 0.72
+"""How far along the schedule sampling from a rough pose begins: late enough to keep that pose's choices."""
 
 
 def sample(
     network: Denoiser,
-    scan: Conditioning,
-    noise: Float[Tensor, "scans ordered 3"],
+    scan: Any,
+    count: int,
     steps: int,
-    start: Float[Tensor, "scans ordered 3"] | None = None,
-) -> Float[Tensor, "scans ordered 3"]:
-    """DDIM from the given unit noise, at levels that fall by a constant factor.
+    rng: np.random.Generator,
+    start: Float[Tensor, "count ordered 3"] | None = None,
+) -> Float[Tensor, "count ordered 3"]:
+    """One sample for each of the `count` encoded scans, from pure noise or from a rough `start`."""
+    device = network.landmarks.device
+    # The compact network only copies its input at the quietest levels, so the last step stops short of them.
+    shares = torch.linspace(0, 1 - 0.6 / steps, steps, device=device)
+    sigmas = network.noise_level(shares if start is None else RESTART + (1 - RESTART) * shares)
 
-    Given a rough `start`, it begins part of the way down, and so keeps that pose's choices.
-    """
-    sigma = LOUDEST if start is None else RESTART
-    fall = (2 * QUIETEST / sigma) ** (1 / max(1, steps - 1))
-    noisy = sigma * noise if start is None else start + sigma * noise
-    for step in range(steps):
-        clean = network(noisy, noisy.new_full((len(noisy),), sigma * fall**step), scan)[-1]
-        noisy = clean + fall * (noisy - clean)
-    return clean
+    def noise() -> Tensor:
+        # Drawn by numpy, so that a seed means the same on every device.
+        return sigmas.new_tensor(rng.normal(size=(count, len(network.landmarks) + PARTS, 3)))
+
+    noisy = sigmas[0] * noise() if start is None else start + sigmas[0] * noise()
+    for sigma, following in zip(sigmas[:-1], sigmas[1:], strict=True):
+        clean = network(noisy, sigma.expand(count), scan)[-1]
+        fresh = network.fresh_noise * (1 - (following / sigma).square()).sqrt()
+        noisy = clean + following * ((1 - fresh.square()).sqrt() * (noisy - clean) / sigma + fresh * noise())
+    return network(noisy, sigmas[-1].expand(count), scan)[-1]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 
 from odin_engine.fitting.fit import Fit
@@ -13,6 +13,8 @@ from odin_engine.fitting.probes import Skin, posed_normals
 from odin_engine.registration.models import part_shares
 
 REACH = 0.045
+PARTIAL = 0.75
+TYPICAL_BETAS = 24
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,11 @@ class Evidence:
     part_covered: Float[Tensor, "fits parts"]
     pose_surprise: Float[Tensor, " fits"]
     shape_surprise: Float[Tensor, " fits"]
+
+    @property
+    def partial(self) -> Bool[Tensor, " fits"]:
+        """Whether the scan lacks much of the body, judged against how well what it has is explained."""
+        return self.covered < PARTIAL * self.explained
 
     def merit(self, agreement: Float[Tensor, "fits parts"]) -> Float[Tensor, " fits"]:
         surprise = 0.01 * self.pose_surprise + 0.005 * self.shape_surprise
@@ -53,5 +60,5 @@ def weigh(fit: Fit, skin: Skin, target: Target) -> Evidence:
         )
     explained, part_explained, covered, part_covered = map(torch.stack, zip(*rows, strict=True))
     pose = load_prior(skin.body.joint_names, areas.device).surprise(fit.angles)
-    shape = fit.betas[:, : skin.body.shape_directions.shape[2]].square().mean(1)
+    shape = fit.betas.square().sum(1) / TYPICAL_BETAS
     return Evidence(explained, part_explained, covered, part_covered, pose, shape)

@@ -9,8 +9,7 @@ from torch import Tensor
 
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.registration.diffusion import sample
-from odin_engine.registration.network.denoiser import PARTS, Denoiser
-from odin_engine.registration.network.patches import POINTS, cut_patches
+from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.registration.options import Effort
 
 
@@ -36,16 +35,14 @@ def sample_ordered_points(
     start: Float[Tensor, "ordered 3"] | None = None,
 ) -> Guesses:
     """Each sample sees its own subset of the points, so that their errors are more nearly independent."""
-    pool = min(len(points), 2 * POINTS)
-    subsets = np.stack([np.resize(rng.permutation(pool), POINTS) for _ in range(effort.samples)])
-    patches = cut_patches(points[torch.tensor(subsets, device=points.device)])
+    pool = min(len(points), 2 * network.scan_points)
+    subsets = np.stack([np.resize(rng.permutation(pool), network.scan_points) for _ in range(effort.samples)])
+    patches = network.cut(points[torch.tensor(subsets, device=points.device)])
     scan = network.encode(patches.members)
-    # Drawn by numpy, so that a seed means the same on every device.
-    noise = points.new_tensor(rng.normal(size=(effort.samples, len(network.landmarks) + PARTS, 3)))
     start = None if start is None else (start - patches.centre) / patches.radius
-    ordered = sample(network, scan, noise, effort.diffusion_steps, start)
+    ordered = sample(network, scan, effort.samples, effort.diffusion_steps, rng, start)
     return Guesses(
         ordered=patches.centre + patches.radius * ordered,
-        patch_places=(patches.centre + patches.radius * scan.patches.places).flatten(0, 1),
-        patch_clutter=network.read(scan).part_logits.softmax(-1)[..., -1].flatten(),
+        patch_places=(patches.centre + patches.radius * patches.members[:, :, 0]).flatten(0, 1),
+        patch_clutter=network.clutter(scan).flatten(),
     )

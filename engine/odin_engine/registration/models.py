@@ -13,6 +13,7 @@ from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import PART_NAMES, part_of
 from odin_engine.device import choose_device
 from odin_engine.fitting.first_fit import FirstFitter
+from odin_engine.fitting.prior import PosePrior, load_prior
 from odin_engine.fitting.probes import Skin, joined, riding_on_joints, thinned_skin
 from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.registration.network.weights import WEIGHTS_FILE, load_denoiser
@@ -27,6 +28,7 @@ class Models:
     device: torch.device
     body: BodyModel
     network: Denoiser
+    prior: PosePrior
     first_fit: FirstFitter
     ordered: BodyModel
     """A body whose vertices are the network's ordered points."""
@@ -54,6 +56,7 @@ def load_models(device: torch.device, weights: Path, written: float) -> Models:
         device=device,
         body=body,
         network=network,
+        prior=load_prior(body.joint_names, device),
         first_fit=FirstFitter(body, network.landmarks),
         ordered=joined(body.subset(network.landmarks), joints_as_vertices(body)),
         coarse=thinned_skin(body, COARSE_SPACING, COARSE_BETAS),

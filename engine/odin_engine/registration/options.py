@@ -17,12 +17,17 @@ class Effort:
     """At most so many different samples are fitted and ranked."""
     fine_steps: int
     detail_points: int
+    adam_steps: int = 0
+    """If not zero, the paper's refinement runs in place of Gauss-Newton."""
 
 
 EFFORTS = {
     "fast": Effort(samples=4, diffusion_steps=4, hypotheses=2, fine_steps=4, detail_points=8_000),
     "balanced": Effort(samples=8, diffusion_steps=4, hypotheses=4, fine_steps=8, detail_points=16_000),
     "best": Effort(samples=32, diffusion_steps=6, hypotheses=8, fine_steps=14, detail_points=50_000),
+    "paper": Effort(
+        samples=1, diffusion_steps=100, hypotheses=1, fine_steps=0, detail_points=8_000, adam_steps=1000
+    ),
 }
 
 

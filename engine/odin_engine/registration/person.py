@@ -33,7 +33,7 @@ def guess(
     """Both in a frame where the person is of the standard size."""
     start = None if rough is None else rough.ordered_points(figure, models.ordered)
     guesses = sample_ordered_points(figure.points, models.network, effort, rng, start)
-    if start is not None:
+    if start is not None and effort.hypotheses > 1:
         # The user's own pose competes too, in case the network overrules what they corrected.
         guesses = replace(guesses, ordered=torch.cat([guesses.ordered, start[None]]))
     factor = 1 / standard_size(guesses.ordered, models.body)

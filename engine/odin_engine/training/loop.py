@@ -41,12 +41,14 @@ def train(
     loss_at: Callable[[int], Tensor],
     validate: Callable[[Network], dict[str, float]],
     keep: Callable[[Network], None],
+    optimisers: list[torch.optim.Optimizer] | None = None,
 ) -> None:
     """Minimise `loss_at(step)`, and `keep` a running average of the weights whenever it scores best.
 
     The first figure that `validate` returns is the score; lower is better.
     """
-    optimisers = make_optimisers(network, schedule.learning_rate)
+    optimisers = optimisers or make_optimisers(network, schedule.learning_rate)
+    shares = [optimiser.defaults["lr"] / schedule.learning_rate for optimiser in optimisers]
     average = deepcopy(network).eval().requires_grad_(False)
     parts: list[nn.Module | torch.optim.Optimizer] = [network, average, *optimisers]
     checkpoint, first, best = schedule.folder / "checkpoint.pt", 0, float("inf")
@@ -65,11 +67,13 @@ def train(
         network.zero_grad()
         loss.backward()
         if nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
-            for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
+            for optimiser, share in zip(optimisers, shares, strict=True):
+                optimiser.param_groups[0]["lr"] = share * schedule.rate_at(step)
                 optimiser.step()
         for mean, latest in zip(average.parameters(), network.parameters(), strict=True):
             mean.lerp_(latest.detach(), 1 / min(AVERAGED_STEPS, 1 + step / 10))
+        for kept, latest_buffer in zip(average.buffers(), network.buffers(), strict=True):
+            kept.copy_(latest_buffer)
         losses.append(loss.item())
         bar.set_postfix(loss=losses[-1], refresh=False)
 

@@ -1,114 +1,50 @@
-"""The scan encoder, and the denoiser of ordered points that it conditions."""
+"""What sampling and training ask of a network of ordered diffusion."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from odin_engine.body.skeleton import SMPL_NAMES
-from odin_engine.registration.network.layers import Block, FrameMlp, Memoriser, Memory, Norm, Tokens
-from odin_engine.registration.network.patches import PatchEmbedding, gather
+from odin_engine.registration.network.patches import Patches
 
 PARTS = len(SMPL_NAMES)
-DATA_SPREAD = 0.6
-"""The standard deviation of a body's coordinates in the network's frame."""
 
 
-@dataclass(frozen=True)
-class Architecture:
-    width: int = 128
-    channels: int = 24
-    heads: int = 6
-    hidden: int = 320
-    encoder_blocks: int = 6
-    denoiser_blocks: int = 3
-    landmarks: int = 104
-    """The ordered points are these vertices, then the joints."""
+class Denoiser(nn.Module, ABC):
+    """Its ordered points are the vertices `landmarks`, then the joints. Noise is added to them unscaled."""
 
-
-@dataclass(frozen=True)
-class Conditioning:
-    patches: Tokens
-    summary: Float[Tensor, "batch 1 width"]
-    memories: list[Memory]
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What the encoder makes of each patch on its own account."""
-
-    part_logits: Float[Tensor, "batch patches parts_and_clutter"]
-    rest_places: Float[Tensor, "batch patches 3"]
-    axes: Float[Tensor, "batch patches 3 6"]
-    """The columns of the rotation of the skin there, then of the trunk's."""
-
-
-class Denoiser(nn.Module):
+    preset: ClassVar[str]
+    scan_points: ClassVar[int]
+    fresh_noise: ClassVar[float]
+    """0 samples by DDIM, and 1 by DDPM."""
     landmarks: Int[Tensor, " landmarks"]
 
-    def __init__(self, size: Architecture) -> None:
+    def __init__(self, size: Any) -> None:
         super().__init__()
         self.size = size
-        width, channels, steps = size.width, size.channels, range(size.denoiser_blocks)
         self.register_buffer("landmarks", torch.zeros(size.landmarks, dtype=torch.long))
 
-        self.embed = PatchEmbedding(width, channels)
-        self.from_centre = nn.Linear(1, channels, bias=False)
-        self.encoder = nn.ModuleList(
-            Block(width, channels, size.heads, size.hidden) for _ in range(size.encoder_blocks)
-        )
-        self.norm = Norm(width)
-        self.reading = FrameMlp(width, channels, width, PARTS + 1 + 3, 6)
+    @abstractmethod
+    def cut(self, scan: Float[Tensor, "batch points 3"]) -> Patches:
+        """The part of encoding that learns nothing."""
 
-        self.position_codes = nn.Parameter(torch.randn(size.landmarks + PARTS, width))
-        self.time = nn.Sequential(nn.Linear(8, width), nn.GELU(), nn.Linear(width, width))
-        self.summarise = nn.Linear(width, width)
-        self.local_numbers = nn.Linear(width + 1, width)
-        self.local_vectors = nn.Linear(channels + 2, channels, bias=False)
-        self.memorisers = nn.ModuleList(Memoriser(width, channels, size.heads) for _ in steps)
-        self.blocks = nn.ModuleList(Block(width, channels, size.heads, size.hidden) for _ in steps)
-        self.movers = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, channels)) for _ in steps
-        )
+    @abstractmethod
+    def encode(self, members: Float[Tensor, "batch patches members 3"]) -> Any:
+        """The conditioning that `forward` and `clutter` take."""
 
-    def encode(self, members: Float[Tensor, "batch patches members 3"]) -> Conditioning:
-        tokens = self.embed(members)
-        tokens = Tokens(
-            tokens.places, tokens.numbers, tokens.vectors + self.from_centre(tokens.places[..., None])
-        )
-        for block in self.encoder:
-            tokens = block(tokens)
-        tokens = self.norm(tokens)
-        summary = self.summarise(tokens.numbers.mean(1, keepdim=True))
-        return Conditioning(tokens, summary, [memorise(tokens) for memorise in self.memorisers])
+    @abstractmethod
+    def clutter(self, scan: Any) -> Float[Tensor, "batch patches"]:
+        """How likely each patch is to be something other than skin or close-fitting clothes."""
 
-    def read(self, scan: Conditioning) -> Reading:
-        numbers, axes = self.reading(scan.patches)
-        return Reading(3 * numbers[..., :-3], numbers[..., -3:], axes)
+    @abstractmethod
+    def noise_level(self, time: Float[Tensor, " batch"]) -> Float[Tensor, " batch"]:
+        """The noise's standard deviation, from the start of sampling at 0 to its end at 1."""
 
+    @abstractmethod
     def forward(
-        self, noisy: Float[Tensor, "batch ordered 3"], sigma: Float[Tensor, " batch"], scan: Conditioning
-    ) -> Float[Tensor, "blocks batch ordered 3"]:
-        """The clean points as each block estimates them; the last is the answer."""
-        sigma = sigma[:, None, None]
-        variance = sigma.square() + DATA_SPREAD**2
-        places = noisy * DATA_SPREAD**2 / variance
-        nearest = torch.cdist(places, scan.patches.places).argmin(-1)
-        offset = gather(scan.patches.places, nearest) - places
-        phases = sigma.log() * sigma.new_tensor([0.3, 0.6, 1.2, 2.4])
-        numbers = torch.cat(
-            [gather(scan.patches.numbers, nearest), 4 * offset.norm(dim=-1, keepdim=True)], -1
-        )
-        numbers = self.local_numbers(numbers) + self.position_codes + scan.summary
-        numbers = numbers + self.time(torch.cat([phases.sin(), phases.cos()], -1))
-        own = torch.stack([4 * offset, 2 * noisy * variance.rsqrt()], -1)
-        vectors = self.local_vectors(torch.cat([gather(scan.patches.vectors, nearest), own], -1))
-
-        tokens, estimates = Tokens(places, numbers, vectors), []
-        for block, memory, mover in zip(self.blocks, scan.memories, self.movers, strict=True):
-            after = block(tokens, memory)
-            move = ((after.vectors - tokens.vectors) * mover(after.numbers)[..., None, :]).mean(-1)
-            estimates.append(tokens.places + move)
-            tokens = Tokens(estimates[-1], after.numbers, after.vectors)
-        return torch.stack(estimates)
+        self, noisy: Float[Tensor, "batch ordered 3"], sigma: Float[Tensor, " batch"], scan: Any
+    ) -> Float[Tensor, "estimates batch ordered 3"]:
+        """Estimates of the clean points; the last is the answer."""

@@ -10,7 +10,7 @@ from torch.nn.functional import gelu
 from odin_engine.geometry.sampling import farthest_points
 from odin_engine.registration.network.layers import Tokens
 
-POINTS, PATCHES, POINTS_PER_PATCH = 2048, 128, 32
+PATCHES, POINTS_PER_PATCH = 128, 32
 PATCH_RADIUS = 0.15
 
 
@@ -20,20 +20,24 @@ class Patches:
 
     centre: Float[Tensor, "batch 1 3"]
     radius: Float[Tensor, "batch 1 1"]
-    points: Float[Tensor, "batch points 3"]
     seeds: Int[Tensor, "batch patches"]
     members: Float[Tensor, "batch patches members 3"]
     """The points nearest each seed, the seed itself first."""
 
 
-def cut_patches(scan: Float[Tensor, "batch points 3"]) -> Patches:
+def centred(scan: Float[Tensor, "batch points 3"]) -> tuple[Tensor, Tensor, Tensor]:
+    """The centre, the radius, and the points in the network's frame."""
     centre = scan.mean(1, keepdim=True)
     radius = (scan - centre).square().sum(-1, keepdim=True).mean(1, keepdim=True).sqrt()
-    points = (scan - centre) / radius
+    return centre, radius, (scan - centre) / radius
+
+
+def cut_patches(scan: Float[Tensor, "batch points 3"]) -> Patches:
+    centre, radius, points = centred(scan)
     # The points are in random order, so half of them cover the scan.
-    seeds = farthest_points(points[:, : POINTS // 2], PATCHES)
+    seeds = farthest_points(points[:, : points.shape[1] // 2], PATCHES)
     near = torch.cdist(gather(points, seeds), points).topk(POINTS_PER_PATCH, largest=False).indices
-    return Patches(centre, radius, points, seeds, gather(points, near))
+    return Patches(centre, radius, seeds, gather(points, near))
 
 
 def gather(rows: Tensor, index: Tensor) -> Tensor:

@@ -11,7 +11,9 @@ from safetensors.torch import load_file, save
 from odin_engine.body.asset import ASSETS
 from odin_engine.errors import OdinError
 from odin_engine.formats.atomic import write_whole
-from odin_engine.registration.network.denoiser import Architecture, Denoiser
+from odin_engine.registration.network.compact import CompactDenoiser, CompactSize
+from odin_engine.registration.network.denoiser import Denoiser
+from odin_engine.registration.network.paper import PaperDenoiser, PaperSize
 
 WEIGHTS_FILE = ASSETS / "registration.safetensors"
 FORMAT_VERSION = 1
@@ -22,7 +24,11 @@ def save_denoiser(network: Denoiser, path: Path) -> None:
         key: value.half() if value.is_floating_point() else value
         for key, value in network.state_dict().items()
     }
-    header = {"format_version": str(FORMAT_VERSION), "architecture": json.dumps(asdict(network.size))}
+    header = {
+        "format_version": str(FORMAT_VERSION),
+        "architecture": json.dumps(asdict(network.size)),
+        "preset": network.preset,
+    }
     with write_whole(path) as file:
         file.write(save(tensors, header))
 
@@ -31,7 +37,9 @@ def load_denoiser(path: Path, device: torch.device) -> Denoiser:
     try:
         with safe_open(path, "pt") as file:
             header = file.metadata() or {}
-        network = Denoiser(Architecture(**json.loads(header["architecture"])))
+        size = json.loads(header["architecture"])
+        is_paper = header.get("preset") == PaperDenoiser.preset
+        network = PaperDenoiser(PaperSize(**size)) if is_paper else CompactDenoiser(CompactSize(**size))
         network.load_state_dict(load_file(path))
     except (KeyError, OSError, RuntimeError, SafetensorError, TypeError) as error:
         raise OdinError(f"{path} does not hold weights from `odin train registration`: {error}") from error

@@ -14,13 +14,12 @@ from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import SMPL_IN_SMPLH, SMPL_NAMES, opposites
 from odin_engine.geometry.mesh import mirror_partners
 from odin_engine.geometry.sampling import farthest_points
-from odin_engine.registration.network.patches import POINTS, cut_patches
+from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.training.clips import Frames
 from odin_engine.training.poses import random_poses
 from odin_engine.training.registration.cloud import CLUTTER
 from odin_engine.training.registration.dress import Wardrobe
-from odin_engine.training.registration.props import with_props
-from odin_engine.training.registration.scanner import cropped, measured, viewed
+from odin_engine.training.registration.synthesis import scan_people
 
 # On each side. Hands and feet get more than their area's share, since they show how a limb is rolled.
 LANDMARKS_PER_PART = {
@@ -30,17 +29,19 @@ LANDMARKS_PER_PART = {
 BATCHES_PER_DRAW, BATCHES_PER_ECHO = 64, 32
 
 
-def choose_landmarks(body: BodyModel) -> Int[Tensor, " landmarks"]:
-    """Vertices spread over every part, in mirrored pairs."""
+def choose_landmarks(body: BodyModel, count: int) -> Int[Tensor, " count"]:
+    """Vertices spread over every part: the left ones, their mirror images, and the crown if `count` is odd."""
     strength, owner = body.weights.max(1)
+    times, extra = divmod(count // 2, sum(LANDMARKS_PER_PART.values()))
     chosen = []
     for joint, name in enumerate(body.joint_names):
         if "right" not in name:
             own = (owner == joint) & (body.areas > 0) & (body.template[:, 0] > 0.025)
             own = (own & (strength >= strength[own].quantile(0.3))).nonzero()[:, 0]
-            chosen.append(own[farthest_points(body.template[own], LANDMARKS_PER_PART[kind_of(name)])])
+            share = times * LANDMARKS_PER_PART[kind_of(name)] + extra * (name == "spine3")
+            chosen.append(own[farthest_points(body.template[own], share)])
     left = torch.cat(chosen)
-    return torch.cat([left, mirror_partners(body.template)[left]])
+    return torch.cat([left, mirror_partners(body.template)[left], body.template[:, 1].argmax()[None]])[:count]
 
 
 class Batch(NamedTuple):
@@ -53,11 +54,16 @@ class Batch(NamedTuple):
     rest_places: Float[Tensor, "batch patches 3"]
     axes: Float[Tensor, "batch patches 3 6"]
 
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(rows.to(device) for rows in self))
+
     def mirrored(self) -> "Batch":
         flip = torch.tensor([-1.0, 1, 1])
         joints = opposites(SMPL_NAMES)
-        half = (self.ordered.shape[1] - len(joints)) // 2
-        order = [*range(half, 2 * half), *range(half), *(2 * half + joint for joint in joints)]
+        landmarks = self.ordered.shape[1] - len(joints)
+        half = landmarks // 2
+        order = [*range(half, 2 * half), *range(half), *range(2 * half, landmarks)]
+        order += [landmarks + joint for joint in joints]
         return Batch(
             members=self.members * flip,
             radius_m=self.radius_m,
@@ -71,10 +77,14 @@ class Batch(NamedTuple):
 class Examples(torch.utils.data.Dataset[Batch]):
     """Batch number n is the same whenever it is asked for. No scan is turned: the network cannot tell."""
 
-    def __init__(
-        self, frames: Frames, landmarks: Int[Tensor, " landmarks"], batch_size: int, seed: int
-    ) -> None:
-        self.frames, self.landmarks, self.batch_size, self.seed = frames, landmarks.cpu(), batch_size, seed
+    def __init__(self, frames: Frames, network: Denoiser, batch_size: int, seed: int) -> None:
+        self.frames, self.landmarks, self.batch_size, self.seed = (
+            frames,
+            network.landmarks.cpu(),
+            batch_size,
+            seed,
+        )
+        self.cut, self.points = network.cut, network.scan_points
         self.wardrobe, self.body = Wardrobe(), load_body()
         self.drawn: tuple[int, Frames] | None = None
         self.recent = lru_cache(BATCHES_PER_ECHO)(self.synthesise)
@@ -96,15 +106,9 @@ class Examples(torch.utils.data.Dataset[Batch]):
 
     def synthesise(self, number: int) -> Batch:
         rng = np.random.default_rng([self.seed, number])
-        poses = self.poses(number)
-        people = [self.wardrobe.person(angles, rng) for angles in poses.angles]
-        scans = [
-            measured(
-                cropped(viewed(with_props(person, up, rng), up, rng), self.wardrobe.rest, rng), POINTS, rng
-            )
-            for person, up in zip(people, poses.up.double().numpy(), strict=True)
-        ]
-        patches = cut_patches(stacked([scan.points for scan in scans]))
+        scanned = scan_people(self.wardrobe, self.poses(number), self.points, rng)
+        people, scans = [one.person for one in scanned], [one.cloud for one in scanned]
+        patches = self.cut(stacked([scan.points for scan in scans]))
         sources = np.take_along_axis(np.stack([scan.sources for scan in scans]), patches.seeds.numpy(), 1)
         ordered = stacked([np.vstack([p.skin[self.landmarks], p.joints[SMPL_IN_SMPLH]]) for p in people])
         skin_axes = stacked([person.vertex_turns[own] for person, own in zip(people, sources, strict=True)])

@@ -1,50 +1,61 @@
-"""Training the denoiser."""
+"""Training a denoiser."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader
 
 from odin_engine.body.asset import load_body
-from odin_engine.registration.diffusion import LOUDEST, QUIETEST, sample
-from odin_engine.registration.network.denoiser import Architecture, Denoiser
+from odin_engine.registration.diffusion import sample
+from odin_engine.registration.network.compact import CompactDenoiser, CompactSize
+from odin_engine.registration.network.denoiser import Denoiser
+from odin_engine.registration.network.paper import PaperDenoiser, PaperSize
 from odin_engine.registration.network.weights import load_denoiser, save_denoiser
 from odin_engine.training.clips import load_clips
 from odin_engine.training.loop import Schedule, train
 from odin_engine.training.registration.examples import Batch, Examples, choose_landmarks
+from odin_engine.training.registration.objectives import LOSSES, CosineSchedule, paper_optimisers
 
-VALIDATION_SCANS = 192
+VALIDATION_BATCHES = 12
 LOST_CM = 12.0
 
 
-def distance(a: Tensor, b: Tensor, dim: int = -1) -> Tensor:
-    """Not squared, so that the many near misses count for as much as the few lost limbs."""
-    return ((a - b).square().sum(dim) + 1e-4).sqrt()
+@dataclass(frozen=True)
+class Run:
+    clips: Path
+    out: Path
+    steps: int
+    batch_size: int = 16
+    preset: str = "compact"
+    without: str | None = None
+    """A switch of CompactSize to turn off, for an ablation."""
+    learning_rate: float | None = None
+    start: Path | None = None
+    seed: int = 0
+    compiled: bool = False
 
 
-def batch_loss(network: Denoiser, batch: Batch, sigma: Tensor, noise: Tensor) -> Tensor:
-    scan = network.encode(batch.members)
-    errors = distance(network(batch.ordered + sigma[:, None, None] * noise, sigma, scan), batch.ordered)
-    denoising = errors[-1].mean() + 0.25 * errors[:-1].mean()
-    # Every patch is also asked what it is: far more signal a scan than the ordered points give alone.
-    reading = network.read(scan)
-    on_body = 1 - batch.parts[..., -1]
-    parts = cross_entropy(reading.part_logits.flatten(0, 1), batch.parts.flatten(0, 1))
-    places = (distance(reading.rest_places, batch.rest_places) * on_body).mean()
-    axes = (distance(reading.axes, batch.axes, -2).mean(-1) * on_body).mean()
-    return 3 * denoising + 0.3 * parts + places + axes
+def first_network(run: Run, device: torch.device) -> Denoiser:
+    if run.start is not None:
+        return load_denoiser(run.start, device)
+    torch.manual_seed(run.seed)
+    switches = {run.without: False} if run.without else {}
+    network = (
+        PaperDenoiser(PaperSize()) if run.preset == "paper" else CompactDenoiser(CompactSize(**switches))
+    )
+    network.landmarks.copy_(choose_landmarks(load_body(), len(network.landmarks)))
+    return network.to(device)
 
 
 def validation_figures(network: Denoiser, batches: list[Batch]) -> dict[str, float]:
     """The error of one sample's ordered points, on people scaled to 1.7 m."""
-    generator = torch.Generator().manual_seed(0)
-    errors = []
+    rng, errors = np.random.default_rng(0), []
     for batch in batches:
-        noise = torch.randn(batch.ordered.shape, generator=generator).to(batch.ordered.device)
-        found = sample(network, network.encode(batch.members), noise, steps=4)
+        found = sample(network, network.encode(batch.members), len(batch.members), 4, rng)
         errors.append(100 * batch.radius_m * (found - batch.ordered).norm(dim=-1).mean(-1))
     cm = torch.cat(errors)
     return {
@@ -54,27 +65,14 @@ def validation_figures(network: Denoiser, batches: list[Batch]) -> dict[str, flo
     }
 
 
-def train_denoiser(
-    clips: Path,
-    schedule: Schedule,
-    device: torch.device,
-    batch_size: int,
-    start: Path | None,
-    compiled: bool,
-    seed: int,
-) -> None:
-    """Train from scratch or from the weights `start`; the best go to registration.safetensors in the folder."""
-    training, held_out = load_clips(clips)
-    if start is None:
-        torch.manual_seed(seed)
-        network = Denoiser(Architecture()).to(device)
-        network.landmarks.copy_(choose_landmarks(load_body()))
-    else:
-        network = load_denoiser(start, device)
-    examples = Examples(training, network.landmarks, batch_size, seed + 1)
-    unseen = Examples(held_out, network.landmarks, 16, 0)
-    validation = [Batch(*(rows.to(device) for rows in unseen[n])) for n in range(VALIDATION_SCANS // 16)]
-    loss = torch.compile(batch_loss) if compiled else batch_loss
+def train_denoiser(run: Run, device: torch.device) -> None:
+    """The weights that validate best go to registration.safetensors in the run's folder."""
+    training, held_out = load_clips(run.clips)
+    network = first_network(run, device)
+    examples = Examples(training, network, run.batch_size, run.seed + 1)
+    unseen = Examples(held_out, network, run.batch_size, 0)
+    validation = [unseen[number].to(device) for number in range(VALIDATION_BATCHES)]
+    loss = torch.compile(LOSSES[network.preset]) if run.compiled else LOSSES[network.preset]
     batches: Iterator[Batch] | None = None
 
     def loss_at(step: int) -> Tensor:
@@ -82,17 +80,21 @@ def train_denoiser(
         # Beside a GPU the cores are free to make scans. Without one they are busy training.
         workers = 0 if device.type == "cpu" else torch.get_num_threads()
         batches = batches or iter(
-            DataLoader(examples, None, sampler=range(step, schedule.steps), num_workers=workers)
+            DataLoader(examples, None, sampler=range(step, run.steps), num_workers=workers)
         )
-        batch = Batch(*(rows.to(device) for rows in next(batches)))
-        # Spread evenly over the batch, and leaning to loud noise, where the pose is decided.
-        quiet = ((torch.arange(batch_size, device=device) + torch.rand(1, device=device)) / batch_size) ** 1.3
-        return loss(network, batch, LOUDEST * (QUIETEST / LOUDEST) ** quiet, torch.randn_like(batch.ordered))
+        batch = next(batches).to(device)
+        time = (torch.arange(run.batch_size, device=device) + torch.rand(1, device=device)) / run.batch_size
+        return loss(network, batch, time, torch.randn_like(batch.ordered))
 
+    schedule, optimisers = Schedule(run.out, run.steps, run.learning_rate or 4e-3), None
+    if isinstance(network, PaperDenoiser):
+        schedule = CosineSchedule(run.out, run.steps, run.learning_rate or 5e-4)
+        optimisers = paper_optimisers(network, schedule.learning_rate)
     train(
         network,
         schedule,
         loss_at,
         lambda average: validation_figures(average, validation),
-        lambda average: save_denoiser(average, schedule.folder / "registration.safetensors"),
+        lambda average: save_denoiser(average, run.out / "registration.safetensors"),
+        optimisers,
     )

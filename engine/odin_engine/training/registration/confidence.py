@@ -1,0 +1,81 @@
+"""Calibrating confidence on synthetic scans, whose truth is known, and on things that are not people."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+from jaxtyping import Bool, Float
+from safetensors.torch import save
+from scipy.optimize import minimize
+from scipy.special import expit
+from torch import Tensor
+from tqdm import tqdm
+
+from odin_engine.errors import OdinError
+from odin_engine.fitting.known import Known
+from odin_engine.formats.atomic import write_whole
+from odin_engine.registration.confidence import Signs
+from odin_engine.registration.figure import isolate_figure
+from odin_engine.registration.models import Models, models_for, part_shares
+from odin_engine.registration.options import EFFORTS, Options
+from odin_engine.registration.person import find_person
+from odin_engine.registration.search import search
+from odin_engine.registration.surface import Surface
+from odin_engine.scan import Scan
+from odin_engine.training.clips import load_clips
+from odin_engine.training.poses import random_poses
+from odin_engine.training.registration.dress import Wardrobe
+from odin_engine.training.registration.synthesis import scan_people
+from odin_engine.training.resampler.shapes import generated_shape
+
+POINTS = 4096
+PEOPLE_PER_OBJECT = 6
+RIGHT_M, PART_RIGHT_M = 0.06, 0.08
+RIDGE = 0.5
+
+
+def fitted(points: np.ndarray, models: Models, rng: np.random.Generator) -> tuple[Signs, Tensor]:
+    """The signs of every hypothesis that a user would be shown, and its vertices in the scan's frame."""
+    effort = EFFORTS[Options.quality]
+    figure = isolate_figure(Surface.of(Scan(points)), effort.detail_points, rng, models.device)
+    person = find_person(figure, models, effort, rng, None)
+    fits, signs = search(person.hypotheses, person.target, models, effort, Known(models.prior))
+    return signs, fits.posed(models.body).vertices * person.figure.size + torch.tensor(person.figure.origin)
+
+
+def logistic(signs: Float[Tensor, "cases signs"], right: Bool[Tensor, " cases"]) -> Float[Tensor, " signs"]:
+    """Coefficients that are never negative, but for the constant's: better evidence cannot lower confidence."""
+    rows, wanted = signs.double().numpy(), right.numpy()
+    ridge = RIDGE * np.append(np.ones(rows.shape[1] - 1), 0)
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = rows @ weights
+        misfit = np.logaddexp(0, logits).sum() - logits @ wanted + ridge @ weights**2 / 2
+        return misfit, (expit(logits) - wanted) @ rows + ridge * weights
+
+    bounds = [(0, None)] * (len(ridge) - 1) + [(None, None)]
+    return torch.tensor(minimize(loss, 0 * ridge, jac=True, bounds=bounds).x, dtype=torch.float32)
+
+
+@torch.no_grad()
+def train_confidence(clips: Path, out: Path, count: int, weights: Path | None) -> None:
+    models, rng = models_for(Options(device="cpu", weights=weights)), np.random.default_rng(0)
+    shares = part_shares(models.body) * models.body.areas[:, None]
+    people = scan_people(Wardrobe(), random_poses(load_clips(clips)[1], count, 1), POINTS, rng)
+    cases = [(one.cloud.points, torch.tensor(one.person.skin)) for one in people]
+    for _ in range(count // PEOPLE_PER_OBJECT):
+        points = generated_shape(rng).points.numpy()
+        cases.append((rng.permutation(points)[:POINTS], torch.tensor(torch.inf)))
+
+    rows = []
+    for points, truth in tqdm(cases, desc="Registering"):
+        with suppress(OdinError):
+            signs, vertices = fitted(points, models, rng)
+            errors = (vertices - truth).norm(dim=-1).clamp_max(1).float() @ shares
+            right = errors.sum(1) / shares.sum() < RIGHT_M
+            rows.append((signs.whole, right, signs.parts, errors / shares.sum(0) < PART_RIGHT_M))
+    whole, right, parts, part_right = map(torch.cat, zip(*rows, strict=True))
+    found = {"whole": logistic(whole, right), "parts": logistic(parts.flatten(0, 1), part_right.flatten())}
+    with write_whole(out) as file:
+        file.write(save(found))
