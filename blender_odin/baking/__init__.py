@@ -1,0 +1,1 @@
+"""The scan's colours, baked onto the body's UVs."""

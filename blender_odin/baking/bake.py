@@ -1,0 +1,121 @@
+"""Baking, in a scratch scene that holds the body in its fitted pose and stand-ins for the scan."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Context, Image, Mesh, Object, Scene
+from mathutils import Matrix
+
+from ..arrays import Array, Arrays, read
+from ..errors import UserError
+from ..rig.members import body_of, deform_with
+from ..rig.pose import write_pose
+from ..rig.record import Record
+from ..rig.skeleton import Skeleton
+from ..rig.volume import followed_joint
+from ..scene.copying import undeformed_copy
+from ..scene.editing import link, scratch_scene, temporary_data
+from ..scene.geometry import pieces, read_scan
+from ..scene.materials import attribute_material, coloured_by
+from ..scene.meshes import COLOUR_LAYER, add_colours
+from .filling import fill_holes
+from .sources import matte_mesh, nearest_colours
+
+REACHES_M = (0.006, 0.04)
+"""How far from the skin the scan is looked for. Near first, or a finger would take its neighbour's colour."""
+LEAST_COVERED = 0.1
+"""The share of the body under which the scan cannot be where it was fitted."""
+CLOUD_SUBDIVISIONS = 2
+MISPLACED = "The scan no longer lies on the fitted body. Move it back, or press Refine."
+
+
+def bake_colours(context: Context, rig: Object, scan: list[Object], resolution: int) -> Image:
+    if "cycles" not in context.preferences.addons:
+        raise UserError("Baking needs the Cycles add-on. Enable it in the preferences.")
+    record = Record.load(rig)
+    reaches = [reach * record.units_per_metre for reach in REACHES_M]
+    image: Any = bpy.data.images.new(f"{body_of(rig).name} Colour", resolution, resolution)
+    with temporary_data():
+        surfaces = [
+            (matte_mesh(piece), piece.world_from_local) for piece in pieces(context, scan) if piece.has_faces
+        ]
+        cloud = None if surfaces else read_scan(context, scan, with_colours=True)
+        with scratch_scene(context) as scene:
+            body = fitted_body(scene, rig, record)
+            if cloud:
+                surfaces = [coloured_body(context, body, cloud, reaches[-1])]
+            sources = [link(scene, "Scan", mesh, Matrix(matrix.tolist())) for mesh, matrix in surfaces]
+            pixels = cast_rays(context, body, sources, resolution, reaches)
+    known = pixels[..., 3] > 0.5
+    if known.mean() < LEAST_COVERED:
+        raise UserError(MISPLACED)
+    image.pixels.foreach_set(np.dstack([fill_holes(pixels[..., :3], known), np.ones_like(known)]).ravel())
+    image.pack()
+    return image
+
+
+def fitted_body(scene: Scene, rig: Object, record: Record) -> Object:
+    """A copy of the body that lies on the scan, however the rig has been posed or moved since."""
+    skeleton = Skeleton.of(record)
+    armature: Any = rig.copy()
+    armature.data, armature.parent = rig.data.copy(), None
+    scene.collection.objects.link(armature)
+    armature.animation_data_clear()
+    for owner in (armature, *(bone for bone in armature.pose.bones if not followed_joint(bone.name))):
+        for constraint in list(owner.constraints):
+            owner.constraints.remove(constraint)
+    armature.matrix_world = Matrix.Translation(skeleton.pelvis_world.tolist())
+    write_pose(armature, skeleton)
+    body = undeformed_copy(scene, body_of(rig))
+    body.data = body.data.copy()
+    body.matrix_basis = Matrix()
+    deform_with(body, armature)
+    return body
+
+
+def coloured_body(context: Context, body: Object, cloud: Arrays, reach: float) -> tuple[Mesh, Array]:
+    """Rays miss a point cloud, so a fine copy of the body takes its colours and stands in for it."""
+    if "colours" not in cloud:
+        raise UserError("The point cloud has no colours to bake.")
+    finer: Any = body.modifiers.new("Finer", "SUBSURF")
+    finer.subdivision_type, finer.levels = "SIMPLE", CLOUD_SUBDIVISIONS
+    evaluated = body.evaluated_get(context.evaluated_depsgraph_get())
+    mesh, matrix = bpy.data.meshes.new_from_object(evaluated), np.array(evaluated.matrix_world)
+    body.modifiers.remove(finer)
+    skin = read(mesh.vertices, "co", 3)
+    colours, distances = nearest_colours(cloud["points"] - matrix[:3, 3], cloud["colours"], skin)
+    if (distances < reach).mean() < LEAST_COVERED:
+        raise UserError(MISPLACED)
+    add_colours(mesh, colours)
+    mesh.materials.clear()
+    mesh.materials.append(attribute_material("Colours", COLOUR_LAYER))
+    return mesh, matrix
+
+
+def cast_rays(
+    context: Context, body: Object, sources: list[Object], size: int, reaches: list[float]
+) -> Array:
+    """(size, size, 4): sRGB colours, with an alpha of zero where no ray met the scan."""
+    scene: Any = context.scene
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
+    canvas: Any = bpy.data.images.new("Canvas", size, size, alpha=True)
+    canvas.generated_color = (0, 0, 0, 0)
+    body.data.materials.clear()  # type: ignore[union-attr]
+    body.active_material = coloured_by("Canvas", "ShaderNodeTexImage", image=canvas)
+    with context.temp_override(active_object=body, object=body, selected_objects=[body, *sources]):
+        # Each pass paints over the last where it meets the scan, so the nearest goes last.
+        for reach in reversed(reaches):
+            bpy.ops.object.bake(
+                type="DIFFUSE",
+                pass_filter={"COLOR"},
+                use_selected_to_active=True,
+                cage_extrusion=reach,
+                max_ray_distance=2 * reach,
+                margin=0,
+                use_clear=False,
+                target="IMAGE_TEXTURES",
+            )
+    pixels = np.empty((size, size, 4), np.float32)
+    canvas.pixels.foreach_get(pixels.ravel())
+    return pixels

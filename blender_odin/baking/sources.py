@@ -1,0 +1,60 @@
+"""Stand-ins for the scan whose diffuse colour is the colour that the user sees."""
+
+from typing import Any
+
+import numpy as np
+from bpy.types import Material, Mesh
+from mathutils.kdtree import KDTree
+
+from ..arrays import Array
+from ..scene.copying import mesh_of
+from ..scene.geometry import Piece
+from ..scene.materials import attribute_material
+
+MOST_CLOUD_POINTS = 500_000
+COLOUR_INPUTS = (
+    ("BSDF_PRINCIPLED", "Base Color"),
+    ("BSDF_DIFFUSE", "Color"),
+    ("EMISSION", "Color"),
+    ("BSDF_PRINCIPLED", "Emission Color"),
+)
+
+
+def matte_mesh(piece: Piece) -> Mesh:
+    mesh = mesh_of(piece)
+    layer = piece.colour_attribute()
+    if not mesh.materials:
+        mesh.materials.append(None)
+    for slot, material in enumerate(mesh.materials):
+        mesh.materials[slot] = matte(material, layer.name if layer else None)
+    return mesh
+
+
+def matte(material: Material | None, colour_layer: str | None) -> Material | None:
+    """Metals and the unlit materials of photogrammetry have no diffuse colour, and would bake black."""
+    copy: Any = material.copy() if material and material.node_tree else None
+    nodes: Any = copy.node_tree.nodes if copy else []
+    inputs = [node.inputs[name] for kind, name in COLOUR_INPUTS for node in nodes if node.type == kind]
+    linked = [socket for socket in inputs if socket.is_linked]
+    if colour_layer and not linked:
+        return attribute_material("Colours", colour_layer)
+    if not inputs:
+        return material
+    diffuse, links = nodes.new("ShaderNodeBsdfDiffuse"), copy.node_tree.links
+    diffuse.inputs["Color"].default_value = inputs[0].default_value
+    if linked:
+        links.new(linked[0].links[0].from_socket, diffuse.inputs["Color"])
+    output = copy.node_tree.get_output_node("CYCLES") or nodes.new("ShaderNodeOutputMaterial")
+    links.new(diffuse.outputs[0], output.inputs["Surface"])
+    return copy
+
+
+def nearest_colours(points: Array, colours: Array, queries: Array) -> tuple[Array, Array]:
+    """The colour of the point nearest each query, and the distance to it."""
+    stride = 1 + len(points) // MOST_CLOUD_POINTS
+    tree = KDTree(len(points[::stride]))
+    for index, point in enumerate(points[::stride].tolist()):
+        tree.insert(point, index * stride)
+    tree.balance()
+    indices, distances = zip(*(tree.find(query)[1:] for query in queries.tolist()), strict=True)
+    return colours[list(indices)], np.array(distances)

@@ -1,0 +1,1 @@
+"""Characters for game engines, through Blender's own exporters."""

@@ -1,0 +1,27 @@
+"""Object > ODin."""
+
+from bpy.types import Context, Menu
+
+GROUPS = (
+    ("register_scan", "refine", "rig_scan"),
+    ("bake_colours", "export_character"),
+    ("resample", "add_sample_scan"),
+)
+
+
+class ODIN_MT_object(Menu):
+    bl_label = "ODin"
+
+    def draw(self, context: Context) -> None:
+        # Menus would otherwise call `execute`, which blocks.
+        self.layout.operator_context = "INVOKE_DEFAULT"
+        for index, group in enumerate(GROUPS):
+            if index:
+                self.layout.separator()
+            for name in group:
+                self.layout.operator(f"odin.{name}")
+
+
+def draw_entry(menu: Menu, context: Context) -> None:
+    menu.layout.separator()
+    menu.layout.menu(ODIN_MT_object.__name__)

@@ -1,0 +1,1 @@
+"""One module for each operator. `base.py` and `engine_operator.py` hold what they share."""

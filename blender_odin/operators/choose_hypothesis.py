@@ -1,0 +1,46 @@
+"""Flipping between the fits that the engine found."""
+
+from dataclasses import replace
+
+from bpy.props import IntProperty
+from bpy.types import Context, Object
+
+from ..arrays import Arrays
+from ..engine.job import Request
+from ..engine.queue import Step
+from ..errors import UserError
+from ..rig.body import Body
+from ..rig.build import write_rig
+from ..rig.members import active_rig
+from ..rig.record import Record
+from ..scene.source import Reference
+from .engine_operator import EngineOperator
+from .fitting import editable
+
+
+class ChooseHypothesis(EngineOperator):
+    """Give the rig the pose and shape of this hypothesis"""
+
+    bl_idname = "odin.choose_hypothesis"
+    bl_label = "Choose Hypothesis"
+    needs_rig = True
+
+    index: IntProperty(name="Index", description="0 is the hypothesis that the engine ranks first", min=0)
+
+    def plan(self, context: Context) -> list[Step]:
+        rig = editable(active_rig(context))
+        reference, record = Reference.to(rig), replace(Record.load(rig), chosen=self.index)
+        if self.index >= len(record.poses):
+            raise UserError(f'The hypotheses of "{rig.name}" run from 0 to {len(record.poses) - 1}.')
+
+        def write(context: Context, result: Arrays) -> list[Object]:
+            if str(result["body_hash"]) != record.body_hash:
+                raise UserError(f'"{reference.name}" was fitted with another body model. Register it again.')
+            rig = reference.find(context)
+            write_rig(context, rig, Body.of_result(result), record)
+            return [rig]
+
+        return [Step(rig.name, Request("body", {"hands": record.has_fingers}), write)]
+
+
+CLASSES = (ChooseHypothesis,)

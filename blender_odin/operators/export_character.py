@@ -1,0 +1,45 @@
+"""Export Character."""
+
+from pathlib import Path
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, StringProperty
+from bpy.types import Context
+from bpy_extras.io_utils import ExportHelper
+
+from ..exporting.files import export_character
+from ..rig.members import active_rig
+from .base import OdinOperator
+
+
+class ExportCharacter(ExportHelper, OdinOperator):
+    """Export the rig and its visible meshes for Unity, Unreal or Godot: upright, in metres, with no scale"""
+
+    bl_idname = "odin.export_character"
+    bl_label = "Export Character"
+    bl_options = set()  # noqa: RUF012
+    needs_rig = True
+
+    filepath: StringProperty(name="File Path", subtype="FILE_PATH")
+    filter_glob: StringProperty(default="*.fbx;*.glb;*.gltf", options={"HIDDEN"})
+    filename_ext: EnumProperty(
+        name="Format",
+        description="The suffix that the file browser gives. The path's own suffix picks the format",
+        items=[(".fbx", "FBX", ""), (".glb", "glTF Binary", ""), (".gltf", "glTF Separate", "")],
+    )
+    bone_names: EnumProperty(
+        name="Bone Names",
+        items=[
+            ("SMPL", "SMPL", "pelvis, left_hip, and so on, as in Blender"),
+            ("MIXAMO", "Mixamo", "mixamorig:Hips, mixamorig:LeftUpLeg, and so on, which engines recognise"),
+        ],
+    )
+    animation: BoolProperty(name="Animation", description="Include the rig's animation", default=True)
+
+    def run(self, context: Context) -> None:
+        path = Path(bpy.path.abspath(self.filepath))
+        export_character(context, active_rig(context), path, self.bone_names == "MIXAMO", self.animation)
+        self.report({"INFO"}, f'Exported "{path.name}".')
+
+
+CLASSES = (ExportCharacter,)

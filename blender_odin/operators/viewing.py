@@ -1,0 +1,68 @@
+"""Switches for what the viewport shows of a rig."""
+
+from typing import Any
+
+from bpy.props import EnumProperty
+from bpy.types import Context, Object, SpaceView3D
+
+from ..errors import UserError
+from ..rig.members import active_rig, body_of, members
+from ..rig.record import Record
+from ..scene.editing import select_only, show
+from .base import OdinOperator
+
+LAYERS = [("SOURCE", "Scan", ""), ("BODY", "Body", ""), ("RIGGED", "Rigged", "")]
+
+
+def objects_in(context: Context, rig: Object, layer: str) -> list[Object]:
+    if layer == "SOURCE":
+        objects = context.view_layer.objects
+        return [objects[name] for name in Record.load(rig).scan_names if name in objects]
+    return members(rig, "body" if layer == "BODY" else "scan")
+
+
+def is_shown(objects: list[Object]) -> bool:
+    return any(each.visible_get() for each in objects)
+
+
+def shows_distances(context: Context) -> bool:
+    return isinstance(context.space_data, SpaceView3D) and context.space_data.shading.color_type == "VERTEX"
+
+
+class ToggleLayer(OdinOperator):
+    """Show or hide this, in the viewport and in renders"""
+
+    bl_idname = "odin.toggle_layer"
+    bl_label = "Show or Hide"
+    needs_rig = True
+
+    layer: EnumProperty(name="Layer", items=LAYERS)
+
+    def run(self, context: Context) -> None:
+        rig = active_rig(context)
+        objects = objects_in(context, rig, self.layer)
+        visible = not is_shown(objects)
+        if context.active_object in objects:
+            select_only(context, [rig])
+        for each in objects:
+            show(each, visible)
+
+
+class ToggleDistances(OdinOperator):
+    """Colour the body by its distance from the scan: blue on it, yellow at 1.5 cm, red at 3 cm or more"""
+
+    bl_idname = "odin.toggle_distances"
+    bl_label = "Distance Map"
+    needs_rig = True
+
+    def run(self, context: Context) -> None:
+        if not isinstance(context.space_data, SpaceView3D):
+            raise UserError("The distance map is shown in a 3D viewport.")
+        rig, turning_on = active_rig(context), not shows_distances(context)
+        shading: Any = context.space_data.shading
+        shading.type, shading.color_type = "SOLID", "VERTEX" if turning_on else "MATERIAL"
+        if turning_on:
+            show(body_of(rig), True)
+
+
+CLASSES = (ToggleLayer, ToggleDistances)

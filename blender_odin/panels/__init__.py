@@ -1,0 +1,1 @@
+"""The ODin tab of the sidebar. One module for each panel, placed by its `bl_order`."""

@@ -1,0 +1,21 @@
+"""From a fit to a character: rig, bake and export."""
+
+from bpy.types import Context
+
+from .base import Sidebar, draw_settings
+
+
+class ODIN_PT_character(Sidebar):
+    bl_label = "Character"
+    bl_order = 20
+
+    def draw(self, context: Context) -> None:
+        layout = self.layout
+        layout.operator("odin.rig_scan", icon="MOD_ARMATURE")
+        draw_settings(layout, context, "fingers", "keep_volume")
+        layout.operator("odin.bake_colours", icon="TEXTURE")
+        draw_settings(layout, context, "resolution")
+        layout.operator("odin.export_character", icon="EXPORT")
+
+
+CLASSES = (ODIN_PT_character,)

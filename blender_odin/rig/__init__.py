@@ -1,0 +1,1 @@
+"""The armature and the skinned meshes that a registration becomes."""

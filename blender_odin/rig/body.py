@@ -1,0 +1,82 @@
+"""The body's mesh: quads and UVs, a shape key for each beta, and one for the surface detail."""
+
+from dataclasses import dataclass, fields
+
+import bpy
+import numpy as np
+from bpy.types import Material, Mesh, Object
+
+from ..arrays import Array, Arrays, write
+from ..scene.materials import new_material
+from ..scene.meshes import add_colours, new_mesh
+from .record import Record
+from .skeleton import at_rest
+
+BETA_LIMIT = 10.0
+"""The most that Blender lets a shape key range."""
+MATERIAL = "ODin Body"
+COLOUR = (0.80, 0.36, 0.12, 1.0)
+DISTANCE_LAYER = "Distance"
+DISTANCE_RAMP_M = (0.0, 0.015, 0.03)
+DISTANCE_COLOURS = ((0.02, 0.15, 0.6), (0.9, 0.8, 0.1), (0.8, 0.02, 0.02))
+
+
+@dataclass(frozen=True)
+class Body:
+    """The body model as the worker sends it: Y up, in metres."""
+
+    template: Array
+    shape_directions: Array
+    weights: Array
+    quads: Array
+    uvs: Array
+    quad_uvs: Array
+
+    @classmethod
+    def of_result(cls, result: Arrays) -> "Body":
+        return cls(**{field.name: result[f"body_{field.name}"] for field in fields(cls)})
+
+    def shaped(self, record: Record) -> Array:
+        """The fitted vertices at rest, in the armature's axes and unit."""
+        chosen = record.chosen
+        return at_rest(
+            self.template + self.shape_directions @ record.betas[chosen] + record.offsets[chosen], record
+        )
+
+
+def new_body_mesh(name: str, body: Body, record: Record, lift: float) -> Mesh:
+    mesh = new_mesh(name, at_rest(body.template, record) + np.array([0, 0, lift]), body.quads)
+    write(mesh.uv_layers.new(name="UVMap").uv, "vector", body.uvs[body.quad_uvs])
+    distances_m = record.distances[record.chosen] / record.units_per_metre
+    channels = [
+        np.interp(distances_m, DISTANCE_RAMP_M, stops) for stops in zip(*DISTANCE_COLOURS, strict=True)
+    ]
+    add_colours(mesh, np.column_stack(channels), DISTANCE_LAYER)
+    return mesh
+
+
+def add_shape_keys(target: Object, body: Body, record: Record, lift: float) -> None:
+    basis = at_rest(body.template, record) + np.array([0, 0, lift])
+    target.shape_key_add(name="Basis", from_mix=False)
+    betas = record.betas[record.chosen].clip(-BETA_LIMIT, BETA_LIMIT)
+    for index, direction in enumerate(at_rest(body.shape_directions.transpose(2, 0, 1), record)):
+        add_shape_key(target, f"Shape{index:03}", basis + direction, float(betas[index]), BETA_LIMIT)
+    # Also holds whatever of the betas lies beyond a slider's range.
+    detail = body.shaped(record) - at_rest(body.template + body.shape_directions @ betas, record)
+    add_shape_key(target, "Detail", basis + detail, 1.0)
+
+
+def add_shape_key(target: Object, name: str, points: Array, value: float, limit: float | None = None) -> None:
+    key = target.shape_key_add(name=name, from_mix=False)
+    write(key.points, "co", points)
+    if limit:
+        key.slider_min, key.slider_max = -limit, limit
+    key.value = value
+
+
+def body_material() -> Material:
+    if MATERIAL in bpy.data.materials:
+        return bpy.data.materials[MATERIAL]
+    material, shader = new_material(MATERIAL)
+    material.diffuse_color = shader.inputs["Base Color"].default_value = COLOUR
+    return material

@@ -1,0 +1,46 @@
+"""The objects that make up a rig: the armature, and its children by role."""
+
+from typing import Any, Literal
+
+from bpy.types import Context, Object
+
+from ..errors import UserError
+from .record import is_rig
+
+ROLE = "odin_role"
+Role = Literal["body", "scan"]
+
+
+def rig_of(member: Object | None) -> Object | None:
+    """The armature, given itself, its body or one of its bound scans."""
+    if member is not None and member.get(ROLE):
+        member = member.parent
+    return member if is_rig(member) else None
+
+
+def active_rig(context: Context) -> Object:
+    if rig := rig_of(context.active_object):
+        return rig
+    raise UserError("Select an ODin rig first.")
+
+
+def members(rig: Object, role: Role) -> list[Object]:
+    return [child for child in rig.children if child.get(ROLE) == role]
+
+
+def body_of(rig: Object) -> Object:
+    if bodies := members(rig, "body"):
+        return bodies[0]
+    raise UserError(f'The body of "{rig.name}" was removed.')
+
+
+def attach(mesh_object: Object, rig: Object, role: Role) -> None:
+    """Make an object, whose vertices are in the armature's space, deform with the armature."""
+    mesh_object[ROLE] = role
+    deform_with(mesh_object, rig)
+
+
+def deform_with(mesh_object: Object, armature: Object) -> None:
+    mesh_object.parent = armature
+    modifier: Any = mesh_object.modifiers.new("Armature", "ARMATURE")
+    modifier.object = armature

@@ -1,0 +1,102 @@
+"""What a rig remembers of its registration. Plain custom properties, so a .blend needs no extension."""
+
+from dataclasses import dataclass, fields
+from typing import Any, cast
+
+import numpy as np
+from bpy.types import Armature, Object
+
+from ..arrays import Array, Arrays
+from ..errors import UserError
+
+KEY = "odin"
+FORMAT = 1
+DOUBTFUL = 0.5
+"""A confidence under this asks the user to check the fit."""
+PER_HYPOTHESIS = ("poses", "betas", "offsets", "trans", "scale", "confidence", "part_confidence", "distances")
+
+
+@dataclass(frozen=True)
+class Record:
+    """Parameters are the engine's: the body's frame is Y up in metres, and the scan's is Blender's world."""
+
+    body_name: str
+    body_hash: str
+    joint_names: list[str]
+    parents: Array  # (joints,)
+    joint_template: Array  # (joints, 3)
+    joint_directions: Array  # (joints, 3, betas)
+
+    scan_names: list[str]
+    scan_signature: str
+    part_names: list[str]
+    keep_volume: bool
+    size_is_known: bool
+    """Whether the user gave a unit or a height. Otherwise `scale` is the engine's guess."""
+
+    chosen: int
+    """The hypothesis that the rig shows. Each array below has one row for each hypothesis, best first."""
+    poses: Array
+    betas: Array
+    offsets: Array
+    trans: Array
+    scale: Array
+    confidence: Array
+    part_confidence: Array
+    distances: Array
+
+    @classmethod
+    def of_result(cls, result: Arrays, **scene_facts: Any) -> "Record":
+        """`scene_facts` are the fields that the engine cannot know."""
+        # A bound scan was un-posed from the best hypothesis, and fits no other.
+        kept = 1 if "scan_weights" in result else None
+        rows: dict[str, Any] = {name: result[f"hypothesis_{name}"][:kept] for name in PER_HYPOTHESIS}
+        return cls(
+            body_name=str(result["body_name"]),
+            body_hash=str(result["body_hash"]),
+            joint_names=result["body_joint_names"].tolist(),
+            parents=result["body_parents"],
+            joint_template=result["body_joint_template"],
+            joint_directions=result["body_joint_directions"],
+            part_names=result["part_names"].tolist(),
+            chosen=0,
+            **(scene_facts | rows),
+        )
+
+    @classmethod
+    def load(cls, rig: Object) -> "Record":
+        stored = armature_of(rig)[KEY]
+        if stored["format"] != FORMAT:
+            raise UserError(f'"{rig.name}" was made by another version of ODin.')
+        return cls(**{field.name: decode(stored[field.name]) for field in fields(cls)})
+
+    def save(self, rig: Object) -> None:
+        values = {field.name: encode(getattr(self, field.name)) for field in fields(self)}
+        armature_of(rig)[KEY] = {"format": FORMAT, **values}
+
+    @property
+    def has_fingers(self) -> bool:
+        return "left_thumb1" in self.joint_names
+
+    @property
+    def units_per_metre(self) -> float:
+        return float(self.scale[self.chosen])
+
+
+def armature_of(rig: Object) -> Armature:
+    return cast(Armature, rig.data)
+
+
+def is_rig(candidate: Object | None) -> bool:
+    return candidate is not None and isinstance(candidate.data, Armature) and bool(candidate.data.get(KEY))
+
+
+def encode(value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return value
+    dtype = np.int32 if value.dtype.kind == "i" else value.dtype
+    return {"shape": list(value.shape), "values": np.ascontiguousarray(value, dtype).ravel()}
+
+
+def decode(value: Any) -> Any:
+    return np.array(value["values"]).reshape(value["shape"]) if hasattr(value, "keys") else value

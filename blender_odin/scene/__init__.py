@@ -1,0 +1,1 @@
+"""Reading scans from the scene, and adding to it."""

@@ -1,0 +1,63 @@
+"""Meshes and point clouds from arrays."""
+
+from itertools import pairwise
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Mesh, Object
+
+from ..arrays import Array, write
+
+COLOUR_LAYER = "Col"
+POINT_RADII_PER_SPACING = 0.5
+
+
+def new_mesh(name: str, points: Array, faces: Array | None = None) -> Mesh:
+    """A smooth-shaded mesh. All faces have the same number of corners."""
+    mesh = bpy.data.meshes.new(name)
+    mesh.vertices.add(len(points))
+    move_points(mesh, points)
+    if faces is not None and len(faces):
+        mesh.loops.add(faces.size)
+        mesh.polygons.add(len(faces))
+        write(mesh.loops, "vertex_index", faces, np.int32)
+        write(mesh.polygons, "loop_start", np.arange(0, faces.size, faces.shape[1]), np.int32)
+        mesh.update(calc_edges=True)
+        mesh.shade_smooth()
+    return mesh
+
+
+def move_points(mesh: Mesh, points: Array) -> None:
+    positions: Any = mesh.attributes["position"]
+    write(positions.data, "vector", points)
+    mesh.update()
+
+
+def add_colours(mesh: Mesh, colours: Array, name: str = COLOUR_LAYER) -> None:
+    """Linear RGB for each vertex, as the colour attribute that the viewport shows."""
+    layer: Any = mesh.color_attributes.new(name, "FLOAT_COLOR", "POINT")
+    write(layer.data, "color", np.column_stack([colours, np.ones(len(colours))]))
+    mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = name
+
+
+def point_radius(points: Array) -> float:
+    """About half the spacing of points spread over a surface of this extent."""
+    low, high = np.percentile(points[:: 1 + len(points) // 10_000], [1, 99], axis=0)
+    return float(POINT_RADII_PER_SPACING * np.linalg.norm(high - low) / np.sqrt(len(points)))
+
+
+def show_as_points(target: Object, radius: float) -> None:
+    """Add a modifier that turns a mesh's vertices into a point cloud, which renders."""
+    tree: Any = bpy.data.node_groups.new("ODin Points", "GeometryNodeTree")
+    for direction in ("INPUT", "OUTPUT"):
+        tree.interface.new_socket("Geometry", in_out=direction, socket_type="NodeSocketGeometry")
+    kinds = ("NodeGroupInput", "GeometryNodeMeshToPoints", "GeometryNodeSetMaterial", "NodeGroupOutput")
+    nodes = [tree.nodes.new(kind) for kind in kinds]
+    nodes[1].inputs["Radius"].default_value = radius
+    nodes[2].inputs["Material"].default_value = target.active_material
+    for place, (before, after) in enumerate(pairwise(nodes), 1):
+        after.location.x = 200 * place
+        tree.links.new(before.outputs[0], after.inputs[0])
+    modifier: Any = target.modifiers.new("Points", "NODES")
+    modifier.node_group = tree

@@ -1,0 +1,93 @@
+"""Options, declared once for both the operators that take them and the panels that remember them."""
+
+from typing import Any
+
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
+from bpy.types import Context, PropertyGroup
+
+
+class FitOptions:
+    quality: EnumProperty(
+        name="Quality",
+        items=[
+            ("FAST", "Fast", "Few hypotheses and a short fit, for a first look"),
+            ("BALANCED", "Balanced", "Right for most scans"),
+            ("BEST", "Best", "More hypotheses and a longer fit, for hard poses and partial scans"),
+        ],
+        default="BALANCED",
+    )
+    unit: EnumProperty(
+        name="Unit",
+        description="What one Blender unit of the scan stands for",
+        items=[
+            ("AUTO", "Unknown", "Solve for the scale. The body fits, but its size in metres is a guess"),
+            ("M", "Metres", ""),
+            ("CM", "Centimetres", ""),
+            ("MM", "Millimetres", ""),
+            ("IN", "Inches", ""),
+            ("FT", "Feet", ""),
+        ],
+    )
+    height: FloatProperty(
+        name="Height (m)",
+        description="The person's standing height in metres, used where the unit is unknown. 0 if not known",
+        min=0,
+        soft_max=2.5,
+    )
+    seed: IntProperty(name="Seed", description="Another seed tries other hypotheses", min=0)
+
+    def engine_options(self, fingers: bool, skin: bool) -> dict[str, Any]:
+        unit = None if self.unit == "AUTO" else self.unit.lower()
+        return {
+            "quality": self.quality.lower(),
+            "unit": unit,
+            "height_m": self.height if self.height and not unit else None,
+            "seed": self.seed,
+            "fingers": fingers,
+            "skin": skin,
+        }
+
+
+class BatchOptions:
+    separately: BoolProperty(
+        name="Several People",
+        description="Treat each selected object, with its selected children, as another person. "
+        "Otherwise everything selected is one person",
+    )
+
+
+class RigOptions:
+    fingers: BoolProperty(name="Fingers", description="Give each finger three bones", default=True)
+    keep_volume: BoolProperty(
+        name="Keep Volume",
+        description="Add bones that stop shoulders, elbows, wrists, hips and knees from collapsing",
+        default=True,
+    )
+
+
+class ResampleOptions:
+    ratio: FloatProperty(
+        name="Ratio",
+        description="Points out for each point in. 1 only removes noise",
+        default=1,
+        min=0.001,
+        max=16,
+    )
+    count: IntProperty(
+        name="Count", description="The number of points out, in place of the ratio. 0 uses the ratio", min=0
+    )
+    drop_strays: BoolProperty(name="Drop Strays", description="Remove points that lie far from any surface")
+
+
+class BakeOptions:
+    resolution: IntProperty(
+        name="Resolution", description="Width of the texture", subtype="PIXEL", default=2048, min=64, max=8192
+    )
+
+
+class Settings(FitOptions, BatchOptions, RigOptions, ResampleOptions, BakeOptions, PropertyGroup):
+    """The options as the panels show them, saved with the scene."""
+
+
+def scene_settings(context: Context) -> Settings:
+    return context.scene.odin  # type: ignore[attr-defined]

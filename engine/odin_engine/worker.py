@@ -1,0 +1,83 @@
+"""The process that does the engine's work for Blender: `python -m odin_engine.worker`.
+
+A request is one line of JSON on standard input: `protocol`, `task`, `options` and `folder`. The worker reads
+`input.npz` from the folder, and appends lines of JSON to `events.jsonl` there: any number with `stage` and
+`share`, then `{"done": true}` once `result.npz` is whole, or one with `error`. Events go through a file
+because Blender, which has no threads, can read a file without blocking on every platform.
+
+The worker exits as soon as its input closes, even in the middle of a job, so it never outlives Blender.
+"""
+
+import json
+import os
+import queue
+import threading
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from odin_engine.errors import OdinError
+from odin_engine.progress import Progress
+
+PROTOCOL = 1
+
+
+def listen() -> "queue.SimpleQueue[bytes]":
+    # On Windows, loading a library hangs while another thread waits on descriptor 0 itself.
+    requests = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def forward() -> None:
+        for line in requests:
+            lines.put(line)
+        os._exit(0)
+
+    threading.Thread(target=forward, daemon=True).start()
+    return lines
+
+
+def perform(request: dict[str, Any], report: Progress) -> None:
+    if request["protocol"] != PROTOCOL:
+        raise OdinError("The engine and the extension are of different versions. Install the same of both.")
+    # Imported late, so that a broken PyTorch is reported as this job's error.
+    from odin_engine.worker_tasks import TASKS
+
+    folder = Path(request["folder"])
+    with np.load(folder / "input.npz") as archive:
+        arrays = dict(archive)
+    np.savez(folder / "result.npz", **TASKS[request["task"]](arrays, request["options"], report))
+
+
+def outcome(job: Callable[[], None]) -> dict[str, Any]:
+    try:
+        job()
+    except OdinError as error:
+        return {"error": str(error)}
+    except Exception as error:
+        message = f"The engine failed. {type(error).__name__}: {error}"
+        return {"error": message, "traceback": traceback.format_exc()}
+    return {"done": True}
+
+
+def answer(request: dict[str, Any]) -> None:
+    def send(event: dict[str, Any]) -> None:
+        with Path(request["folder"], "events.jsonl").open("a") as events:
+            events.write(json.dumps(event) + "\n")
+
+    send(
+        outcome(lambda: perform(request, lambda stage, share: send({"stage": stage, "share": float(share)})))
+    )
+
+
+def main() -> None:
+    lines = listen()
+    while True:
+        answer(json.loads(lines.get()))
+
+
+if __name__ == "__main__":
+    main()

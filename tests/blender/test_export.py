@@ -1,0 +1,95 @@
+import bpy
+import pytest
+from scipy.spatial import cKDTree
+
+from build_support.scratch_blender import empty_scene, import_scan
+
+from .scenes import MM, add_scan, clear_pose, contents, run, turn, world_points
+
+
+def reopened(path):
+    """The file's armature and skinned mesh, in an empty scene."""
+    empty_scene()
+    if path.suffix == ".fbx":
+        bpy.ops.import_scene.fbx(filepath=str(path), anim_offset=0)
+    else:
+        import_scan(path)
+    (armature,) = (each for each in bpy.data.objects if each.type == "ARMATURE")
+    (mesh,) = armature.children
+    return armature, mesh
+
+
+def gap(points, others):
+    """Importers split vertices at UV seams, so points are matched by place."""
+    return max(cKDTree(a).query(b)[0].max() for a, b in ((points, others), (others, points)))
+
+
+def animate(rig):
+    for frame, degrees in ((5, 0), (9, 100)):
+        turn(rig, "left_elbow", "X", degrees)
+        turn(rig, "right_shoulder", "Y", degrees)
+        rig.pose.bones["pelvis"].location.x += 10
+        for bone in rig.pose.bones:
+            bone.keyframe_insert("rotation_quaternion", frame=frame)
+            bone.keyframe_insert("location", frame=frame)
+
+
+@pytest.mark.parametrize(("suffix", "names"), [(".fbx", "MIXAMO"), (".fbx", "SMPL"), (".glb", "MIXAMO")])
+def test_an_animated_scan_in_centimetres_comes_back_the_same_in_metres(engine, tmp_path, suffix, names):
+    engine.fits = [{"scale": 100.0}]
+    add_scan(engine.truth())
+    copy = run("rig_scan")
+    animate(copy.parent)
+    expected = []
+    for frame in (5, 7, 9):
+        bpy.context.scene.frame_set(frame)
+        expected.append((world_points(copy) - copy.parent.location) / 100)
+    before = contents()
+    run("export_character", filepath=str(tmp_path / f"héros{suffix}"), bone_names=names)
+    assert contents() == before
+    assert [path.name for path in tmp_path.iterdir()] == [f"héros{suffix}"]
+
+    armature, mesh = reopened(tmp_path / f"héros{suffix}")
+    assert (armature.name, mesh.name) == ("Armature", "Scan Rigged")
+    assert armature.scale[:] == pytest.approx((1, 1, 1))
+    assert {"root", "mixamorig:LeftHandIndex1" if names == "MIXAMO" else "left_index1"} <= set(
+        armature.data.bones.keys()
+    )
+    for frame, points in zip((0, 2, 4), expected, strict=True):
+        bpy.context.scene.frame_set(frame)
+        assert gap(world_points(mesh), points) < 0.2 * MM
+
+
+@pytest.mark.parametrize("suffix", [".fbx", ".gltf"])
+def test_a_still_body_is_exported_at_rest_with_its_shape(engine, tmp_path, suffix):
+    add_scan(engine.truth())
+    rig = run("register_scan")
+    run("export_character", filepath=str(tmp_path / f"body{suffix}"))
+    clear_pose(rig)
+    expected = world_points(rig.children[0]) - rig.location
+    _, mesh = reopened(tmp_path / f"body{suffix}")
+    assert gap(world_points(mesh), expected) < 0.2 * MM
+    assert not mesh.data.color_attributes
+
+
+@pytest.mark.parametrize(("options", "metres_per_unit"), [({}, 1), ({"height": 1.7}, 1 / 1.1)])
+def test_a_guessed_scale_near_a_unit_is_that_unit_and_a_known_one_is_kept(
+    engine, add_on, options, metres_per_unit
+):
+    engine.fits = [{"scale": 1.1}]
+    add_scan(engine.truth())
+    rig = run("register_scan", **options)
+    assert add_on.exporting.character.units_per_metre(rig) == pytest.approx(1 / metres_per_unit, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("body.obj", "must end in"), ("no/body.fbx", "cannot be written")]
+)
+def test_a_bad_path_is_refused_and_changes_nothing(engine, tmp_path, name, message):
+    add_scan(engine.truth())
+    run("register_scan")
+    before = contents()
+    with pytest.raises(RuntimeError, match=message):
+        run("export_character", filepath=str(tmp_path / name))
+    assert contents() == before
+    assert not list(tmp_path.iterdir())
