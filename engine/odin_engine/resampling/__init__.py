@@ -1,0 +1,1 @@
+"""Denoising, upsampling and thinning of point clouds by learnable heat diffusion."""

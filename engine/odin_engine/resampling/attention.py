@@ -1,0 +1,96 @@
+"""One point-transformer block, which sees each neighbourhood in the frame of its own point."""
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor, nn
+
+from odin_engine.geometry.neighbours import Neighbours
+from odin_engine.resampling.cloud import NEAR
+from odin_engine.resampling.patches import in_patches, rows
+from odin_engine.resampling.surfels import Surfels, every
+
+WIDTH = 64
+EDGE_WIDTH = 40
+EDGE_INPUTS = 20
+HEADS = 4
+RIDGE = (1e-4, 1e-3, 1e-3, 3e-3, 3e-3, 3e-3)
+
+
+class Block(nn.Module):
+    """Attends to the nearest of every `stride`-th source, and fits quadrics with one head's weights.
+
+    The fit hands the network an exact answer on smooth surfaces, which it would take long to learn.
+    """
+
+    def __init__(self, stride: int) -> None:
+        super().__init__()
+        self.stride = stride
+        self.norm = nn.LayerNorm(WIDTH)
+        self.query = nn.Linear(WIDTH, EDGE_WIDTH)
+        self.key = nn.Linear(WIDTH, 2 * EDGE_WIDTH, bias=False)
+        self.position = nn.Linear(EDGE_INPUTS, EDGE_WIDTH, bias=False)
+        self.score = nn.Linear(EDGE_WIDTH, HEADS + 1, bias=False)
+        self.merge = nn.Linear(HEADS * EDGE_WIDTH + 12, WIDTH)
+        self.mix = nn.Sequential(
+            nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH)
+        )
+
+    def forward(
+        self, surfels: Surfels, sources: Surfels
+    ) -> tuple[Float[Tensor, "points width"], Float[Tensor, "points 3 2"]]:
+        """New features, and the height and slopes of the quadrics through the sources and their sightings."""
+        sources = sources[every(self.stride, len(sources.points))]
+        index = Neighbours(sources.points)
+        geometry = torch.cat([sources.points, sources.seen, sources.normals], 1)
+        # Each source has two keys: for points whose normals agree with its own, and for the others.
+        (keys,) = in_patches(geometry, lambda patch: (self.key(self.norm(sources.features[patch])),))
+
+        def attend(patch: slice) -> tuple[Tensor, Tensor]:
+            own = surfels[patch]
+            near = index.query(own.points, NEAR)[1]
+            edges, opposed = describe_edges(own, rows(geometry, near))
+            hidden = keys.view(-1, EDGE_WIDTH).index_select(0, (2 * near + opposed).flatten())
+            hidden = hidden.addmm_(edges.flatten(1).T, self.position.weight.T)
+            hidden = (hidden.unflatten(0, near.shape) + self.query(self.norm(own.features))[:, None]).relu_()
+            weights = torch.softmax(2 * self.score(hidden).mT, 2)
+            quadrics = fit_quadrics(edges, weights[:, HEADS])
+            pooled = [(weights[:, :HEADS] @ hidden).flatten(1), torch.tanh(3 * quadrics).flatten(1)]
+            features = own.features + self.merge(torch.cat(pooled, 1))
+            return features + self.mix(features), quadrics[:, :3]
+
+        features, planes = in_patches(surfels.points, attend)
+        return features, planes
+
+
+def describe_edges(
+    own: Surfels, geometry: Float[Tensor, "points near 9"]
+) -> tuple[Float[Tensor, "inputs points near"], Bool[Tensor, "points near"]]:
+    """Each neighbour's place, sighting and normal in the point's frame, and whether the normals oppose.
+
+    The first six inputs are a quadric's basis, and the next two the heights that it is fitted to.
+    """
+    origin = torch.cat([own.points, own.points, torch.zeros_like(own.points)], 1)
+    local = own.frames @ (geometry - origin[:, None]).view(len(origin), -1, 3).mT
+    local = local.unflatten(2, (-1, 3)).permute(3, 1, 0, 2).flatten(0, 1)
+    unit = 1 / own.reach
+    # Wide neighbourhoods are shrunk to the size of near ones, so that one ridge and one start suit all.
+    shrink = (local[:3].detach() * unit).square().sum(0).mean(1, keepdim=True).clamp_min(1).rsqrt()
+    height, seen_height = local[0] * unit, local[3] * unit
+    u, v = local[1:3] * (unit * shrink)
+    seen_u, seen_v = (local[4:6] - local[1:3]) * unit
+    opposed = local[6] < 0
+    facing, tilt_u, tilt_v = local[6:] * (1 - 2 * opposed.to(local.dtype))
+    their_height = facing * height + (tilt_u * u + tilt_v * v) / shrink
+    radius = (u * u + v * v + 1e-4).sqrt()
+    inputs = [torch.ones_like(u), u, v, u * u, u * v, v * v, height, seen_height, seen_u, seen_v]
+    inputs += [local[6], 2 * tilt_u, 2 * tilt_v, radius, (seen_height - height).abs(), 2 * height.abs()]
+    inputs += [torch.tanh(6 * length) for length in (height, seen_height, their_height, their_height.abs())]
+    return torch.stack(inputs), opposed
+
+
+def fit_quadrics(
+    edges: Float[Tensor, "inputs points near"], weights: Float[Tensor, "points near"]
+) -> Float[Tensor, "points 6 2"]:
+    columns = edges[:8].transpose(0, 1).contiguous()
+    moments = (columns[:, :6] * weights[:, None]) @ columns.mT
+    return torch.linalg.solve_ex(moments[..., :6] + edges.new_tensor(RIDGE).diag(), moments[..., 6:])[0]

@@ -1,0 +1,67 @@
+"""The forward process: heat diffusion on the neighbour graph, with learnt times and kernels."""
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor, nn
+
+from odin_engine.resampling.cloud import CUES, Cloud
+from odin_engine.resampling.patches import in_patches, rows
+
+# The graph Laplacian's eigenvalues lie within 2 of zero, and RK4 is stable to 2.78 on the real axis.
+LONGEST_STEP = 1.39
+
+
+class HeatDiffusion(nn.Module):
+    """Untrained, it is the fixed process: equal steps, and a kernel as wide as the neighbourhood."""
+
+    def __init__(self, steps: int) -> None:
+        super().__init__()
+        self.step_size = nn.Parameter(torch.zeros(()))
+        self.pace = nn.Parameter(torch.zeros(steps))
+        self.kernel = nn.Sequential(nn.Linear(CUES, 16), nn.SiLU(), last := nn.Linear(16, steps))
+        nn.init.zeros_(last.weight)
+        nn.init.zeros_(last.bias)
+
+    def durations(self) -> Float[Tensor, " steps"]:
+        """How long each step lasts. All are positive, so the schedule is monotone."""
+        return LONGEST_STEP * torch.sigmoid(4 * (self.step_size + self.pace))
+
+    def forward(self, cloud: Cloud) -> list[Float[Tensor, "points 3"]]:
+        """The cloud at each time of the schedule, from untouched to most diffused."""
+        widths = cloud.reach * (1.5 * torch.tanh(self.kernel(cloud.cues))).exp()
+        states = [cloud.points]
+        for duration, width in zip(self.durations(), widths.T, strict=True):
+            weights = heat_kernel(states[-1], cloud.near, width)
+            states.append(runge_kutta(states[-1], cloud.near, weights, duration))
+        return states
+
+
+def heat_kernel(
+    points: Float[Tensor, "points 3"], near: Int[Tensor, "points near"], width: Float[Tensor, " points"]
+) -> Float[Tensor, "points near"]:
+    """Gaussian weights that sum to one. A point is its own neighbour, so a narrow kernel holds it still."""
+
+    def weigh(patch: slice) -> tuple[Tensor]:
+        squared = (rows(points, near[patch]) - points[patch, None]).square().sum(2)
+        return (torch.softmax(squared * (-0.5 / width[patch, None] ** 2), 1),)
+
+    return in_patches(points, weigh)[0]
+
+
+def runge_kutta(
+    points: Float[Tensor, "points 3"],
+    near: Int[Tensor, "points near"],
+    weights: Float[Tensor, "points near"],
+    duration: Float[Tensor, ""],
+) -> Float[Tensor, "points 3"]:
+    """One RK4 step of the heat equation."""
+
+    def laplacian(field: Tensor) -> Tensor:
+        (mean,) = in_patches(field, lambda patch: (weights[patch, None] @ rows(field, near[patch]),))
+        return mean[:, 0] - field
+
+    k1 = laplacian(points)
+    k2 = laplacian(points + duration / 2 * k1)
+    k3 = laplacian(points + duration / 2 * k2)
+    k4 = laplacian(points + duration * k3)
+    return points + duration / 6 * (k1 + 2 * k2 + 2 * k3 + k4)

@@ -1,0 +1,99 @@
+"""The resampler: heat diffusion forwards, and a point transformer back to the surface."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from odin_engine.geometry.neighbours import Neighbours
+from odin_engine.progress import Progress, silent, within
+from odin_engine.resampling.attention import WIDTH, Block
+from odin_engine.resampling.cloud import CUES, Cloud
+from odin_engine.resampling.heat import HeatDiffusion
+from odin_engine.resampling.patches import in_patches
+from odin_engine.resampling.surfels import Surfels, principal_frames, turn_frames
+
+STRIDES = ((1, 4, 12), (1, 4), (1, 4, 12), (4, 1))
+"""For each reverse step, how sparse the neighbours of each of its blocks are."""
+
+
+class ReverseStep(nn.Module):
+    """Moves points one step towards the surface, and turns their normals."""
+
+    def __init__(self, strides: tuple[int, ...]) -> None:
+        super().__init__()
+        self.sighting = nn.Linear(6, WIDTH)
+        self.blocks = nn.ModuleList(Block(stride) for stride in strides)
+        self.norm = nn.LayerNorm(WIDTH)
+        self.head = nn.Linear(WIDTH, 7 + 4 * len(strides))
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
+
+    def forward(self, surfels: Surfels, sources: Surfels | None = None, report: Progress = silent) -> Surfels:
+        """Without `sources`, the points attend to each other."""
+        sighting = (surfels.frames @ (surfels.seen - surfels.points)[..., None])[..., 0] / surfels.reach
+        code = torch.cat([sighting, torch.tanh(6 * sighting)], 1)
+        surfels = replace(surfels, features=self.sighting(code).add_(surfels.features))
+        fits = []
+        for done, block in enumerate(self.blocks):
+            report("Restoring the surface", done / len(self.blocks))
+            features, planes = block(surfels, sources or surfels)
+            surfels = replace(surfels, features=features)
+            fits.append(planes)
+
+        def move(patch: slice) -> tuple[Tensor, Tensor]:
+            own, planes = surfels[patch], torch.cat([fit[patch] for fit in fits], 2)
+            output = self.head(self.norm(own.features))
+            shift, tilt, size, trust, gates = output.split([3, 2, 1, 1, 2 * planes.shape[2]], 1)
+            height_gates, slope_gates = (gates / 2 + 1 / planes.shape[2]).chunk(2, 1)
+            height = (planes[:, 0] * height_gates).sum(1, keepdim=True)
+            slopes = (planes[:, 1:] * slope_gates[:, None]).sum(2) + 0.3 * tilt
+            shift = 0.3 * torch.sigmoid(size) * shift + nn.functional.pad(height, (0, 2))
+            # Full trust puts a point back exactly where it was seen, so a clean cloud is left alone.
+            if sources is None:
+                shift = torch.lerp(shift, sighting[patch], torch.sigmoid(3 * trust - 1))
+            local = torch.stack([shift * own.reach, nn.functional.pad(-slopes, (1, 0), value=1)], 1)
+            step, normals = (local @ own.frames).unbind(1)
+            return own.points + step, turn_frames(own.frames, normalize(normals, dim=1))
+
+        points, frames = in_patches(surfels.points, move)
+        return replace(surfels, points=points, frames=frames)
+
+
+class Resampler(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.heat = HeatDiffusion(len(STRIDES))
+        self.embed = nn.Linear(CUES, WIDTH)
+        self.steps = nn.ModuleList(ReverseStep(strides) for strides in STRIDES)
+        self.last_step = ReverseStep((1, 1))
+        self.noise_head = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 1))
+
+    def forward(self, cloud: Cloud, report: Progress = silent) -> Iterator[Surfels]:
+        """The diffused prior of the poor cloud, then the state after each reverse step."""
+        prior = self.heat(cloud)[-1]
+        frames = principal_frames(prior.detach(), cloud.near)
+        surfels = Surfels(prior, frames, cloud.points, cloud.reach, self.embed(cloud.cues))
+        yield surfels
+        for done, step in enumerate(self.steps):
+            surfels = step(surfels, report=within(report, done / len(STRIDES), (done + 1) / len(STRIDES)))
+            yield surfels
+            surfels = held(surfels)
+
+    def project(self, points: Float[Tensor, "points 3"], surface: Surfels) -> Surfels:
+        """The last reverse step: any points near the restored surface, moved onto it."""
+        surface = held(surface)
+        nearest = surface[Neighbours(surface.points).query(points)[1][:, 0]]
+        return self.last_step(replace(nearest, points=points, seen=nearest.points), surface)
+
+    def noise(self, surface: Surfels) -> Float[Tensor, "points 1"]:
+        """The standard deviation of the poor cloud's noise around each point."""
+        return (0.3 * self.noise_head(surface.features)).abs() * surface.reach
+
+
+def held(surfels: Surfels) -> Surfels:
+    """Each step answers for its own move, so only the features pass gradients to the step before."""
+    return replace(surfels, points=surfels.points.detach(), frames=surfels.frames.detach())

@@ -1,0 +1,45 @@
+"""Work on a cloud a patch at a time.
+
+A patch is a run of points along a space-filling curve. Each layer is finished for the whole cloud
+before the next begins, and a patch reads its neighbours wherever they lie, so there are no seams.
+"""
+
+from collections.abc import Callable
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+# A patch should fit a CPU's cache, and be worth a GPU's launch.
+CPU_PATCH, GPU_PATCH = 2048, 65_536
+BITS = 21
+
+
+def in_patches(like: Tensor, work: Callable[[slice], tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
+    """The results of `work` on each patch of the rows of `like`, joined."""
+    size = CPU_PATCH if like.device.type == "cpu" else GPU_PATCH
+    if len(like) <= size:
+        return work(slice(None))
+    joined: tuple[Tensor, ...] = ()
+    for start in range(0, len(like), size):
+        patch = slice(start, start + size)
+        parts = work(patch)
+        joined = joined or tuple(part.new_empty(len(like), *part.shape[1:]) for part in parts)
+        for whole, part in zip(joined, parts, strict=True):
+            whole[patch] = part
+    return joined
+
+
+def rows(table: Tensor, index: Int[Tensor, "points near"]) -> Tensor:
+    """`table[index]`, several times faster on a CPU, above all backwards."""
+    return table.index_select(0, index.flatten()).unflatten(0, index.shape)
+
+
+def curve_order(points: Float[Tensor, "points 3"]) -> Int[Tensor, " points"]:
+    """The order along Morton's curve, in which every n-th point is a fair sample of the cloud."""
+    low = points.amin(0)
+    cells = ((points - low) / (points - low).max() * (2**BITS - 1)).long()
+    code = torch.zeros_like(cells)
+    for bit in range(BITS):
+        code |= (cells & (1 << bit)) << (2 * bit)
+    return (code[:, 0] | code[:, 1] << 1 | code[:, 2] << 2).argsort(stable=True)

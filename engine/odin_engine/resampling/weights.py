@@ -1,0 +1,34 @@
+"""The resampler on disk."""
+
+from functools import cache
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+
+from odin_engine.body.asset import ASSETS
+from odin_engine.errors import OdinError
+from odin_engine.formats.atomic import write_whole
+from odin_engine.resampling.network import Resampler
+
+WEIGHTS_FILE = ASSETS / "resampler.safetensors"
+
+
+def read_resampler(path: Path) -> Resampler:
+    network = Resampler()
+    try:
+        network.load_state_dict(load_file(path))
+    except (OSError, RuntimeError, SafetensorError) as error:
+        raise OdinError(f"{path} does not hold the weights of this resampler.") from error
+    return network
+
+
+@cache
+def load_resampler(device: torch.device, path: Path = WEIGHTS_FILE) -> Resampler:
+    return read_resampler(path).to(device).eval().requires_grad_(False)
+
+
+def save_resampler(network: Resampler, path: Path) -> None:
+    with write_whole(path) as file:
+        file.write(save(network.state_dict()))

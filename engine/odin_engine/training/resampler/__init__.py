@@ -1,0 +1,1 @@
+"""Shapes, damage and the loss that train the resampler."""
