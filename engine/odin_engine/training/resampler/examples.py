@@ -34,7 +34,7 @@ class Example:
 
 def noise_level(rng: Generator) -> float:
     kind = rng.random()
-    return 0.0 if kind < 0.24 else between(rng, 0.03, 0.4) if kind < 0.4 else rng.uniform(0.25, 2.35)
+    return 0.0 if kind < 0.2 else between(rng, 0.04, 0.4) if kind < 0.46 else rng.uniform(0.35, 2.35)
 
 
 def damage(points: Float[Tensor, "points 3"], level: float, rng: Generator) -> tuple[Tensor, Tensor]:

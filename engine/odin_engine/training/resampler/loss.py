@@ -97,5 +97,5 @@ def bound(network: Resampler, example: Example) -> dict[str, Tensor]:
         "steps": STEP * torch.stack(steps).sum(),
         "restored": restored,
         "reconstruction": truth.output(network.project(free, surface), free),
-        "noise": 0.1 * (truth.weight * (network.noise(surface) - example.noise).abs()[:, 0]).mean(),
+        "noise": 0.08 * ((network.noise(surface) - example.noise).abs() / (0.15 + example.noise)).mean(),
     }
