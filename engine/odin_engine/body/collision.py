@@ -60,6 +60,8 @@ def fill_with_balls(body: BodyModel) -> Balls:
     joints, places = torch.tensor(owners, device=at.device), torch.stack(centres)
     radii = torch.cdist(places, body.template[body.areas > 0]).quantile(0.002, dim=1)
     gaps = torch.cdist(places, places) - radii - radii[:, None]
-    opposite_legs = (places[:, 0] * places[:, 0, None] < 0) & (places[:, 1] < at[1, 1] - 0.1)
-    apart = (gaps > NEIGHBOURS_M) | (opposite_legs & opposite_legs.T)
+    in_legs, in_hips = places[:, 1] < at[1, 1] - 0.1, places[:, 1] < at[3, 1]
+    opposite_legs = (places[:, 0] * places[:, 0, None] < 0) & in_legs & in_legs[:, None]
+    # A calf sinks deep into its thigh, and a heel into the buttock, when people sit on their heels.
+    apart = ((gaps > NEIGHBOURS_M) & ~(in_hips & in_hips[:, None])) | opposite_legs
     return Balls(joints, places - at[joints], radii, apart.triu())

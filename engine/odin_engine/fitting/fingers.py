@@ -10,8 +10,8 @@ from odin_engine.body.postures import RELAXED_CURL, hand, on_both_sides
 from odin_engine.body.skeleton import BODY_JOINTS
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.known import Known
-from odin_engine.fitting.prior import load_prior
 from odin_engine.fitting.matching import Target, from_scan, from_skin
+from odin_engine.fitting.prior import load_prior
 from odin_engine.fitting.probes import Skin, posed_normals, thinned_skin
 from odin_engine.fitting.refine import Stage, refine
 from odin_engine.fitting.terms import Anchors

@@ -20,6 +20,8 @@ LIMIT_STIFFNESS = 2000.0
 COLLISION_STIFFNESS = 1 / 0.02**2
 ALLOWED_OVERLAP = 0.04
 DEEPEST_OVERLAPS = 6
+SIZE_STIFFNESS = 4.0
+ORDINARY_SHAPE = 20.0
 CLOTH_DOUBT = 0.6
 """Scan above the skin may be cloth, and counts this much. Skin above the scan is always wrong."""
 
@@ -94,7 +96,7 @@ def add_surface(
 
     Every pair at a vertex pulls along that vertex's normal, so they add up to one row for each vertex.
     """
-    sums = []
+    sums, shares = [], skin.body.areas / skin.body.areas.sum()
     for vertices, outward in zip(posed.vertices, normals, strict=True):
         pairs = from_scan(target, vertices, outward)
         weights = pairs.weights(reach, skin.spacing) * target.trust / target.trust.sum()
@@ -103,7 +105,7 @@ def add_surface(
         if both_ways:
             pairs = from_skin(target, vertices, outward)
             weights = pairs.weights(reach, skin.spacing) * target.trust[pairs.partners]
-            weights = both_ways * weights * skin.body.areas / skin.body.areas.sum()
+            weights = both_ways * weights * shares
             total += torch.stack([weights, weights * pairs.heights], 1)
         sums.append(total)
     weights, pulls = torch.stack(sums).unbind(-1)
@@ -139,4 +141,10 @@ def add_priors(
     equations.pull[:, equations.angles] += pose_strength * pull
     back_inside = angles.clamp(*limits(body.joint_names, angles.device)[:, 1:].flatten(1)) - angles
     equations.add_springs(equations.angles, back_inside, LIMIT_STIFFNESS * (back_inside != 0))
-    equations.add_springs(equations.betas, -fit.betas[:, : body.shape_directions.shape[2]], shape_strength)
+    # Student's t: a figure that is plainly no ordinary person is let go further.
+    betas = fit.betas[:, : body.shape_directions.shape[2]]
+    oddness = betas[:, 1:].square().sum(1, keepdim=True) / ORDINARY_SHAPE
+    stiffness = (shape_strength * oddness.clamp_min(1) ** -1.5).expand_as(betas).clone()
+    # The first beta is size. Shrinking it as the scale grows would make all the others cheaper.
+    stiffness[:, :1] = (SIZE_STIFFNESS * stiffness[:, :1]).clamp_min(shape_strength)
+    equations.add_springs(equations.betas, -betas, stiffness)

@@ -33,7 +33,7 @@ class Laplacian:
 def conjugate_gradients(
     apply: Callable[[Field], Field], wanted: Field, start: Field, diagonal: Field, steps: int
 ) -> Field:
-    """Toward the solution of `apply(x) = wanted`, for a positive definite `apply` with about that diagonal."""
+    """Toward `apply(x) = wanted`, for a positive definite `apply` with about that diagonal."""
     field, residual = start.clone(), wanted - apply(start)
     direction = residual / diagonal
     size = residual.flatten() @ direction.flatten()

@@ -1,5 +1,6 @@
 """Sampling ordered points from noise."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def sample(
         return sigmas.new_tensor(rng.normal(size=(count, len(network.landmarks) + PARTS, 3)))
 
     noisy = sigmas[0] * noise() if start is None else start + sigmas[0] * noise()
-    for sigma, following in zip(sigmas[:-1], sigmas[1:], strict=True):
+    for sigma, following in pairwise(sigmas):
         clean = network(noisy, sigma.expand(count), scan)[-1]
         fresh = network.fresh_noise * (1 - (following / sigma).square()).sqrt()
         noisy = clean + following * ((1 - fresh.square()).sqrt() * (noisy - clean) / sigma + fresh * noise())

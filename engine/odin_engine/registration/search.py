@@ -17,7 +17,8 @@ from odin_engine.registration.models import Models
 from odin_engine.registration.options import Effort
 
 COARSE_POINTS, FINE_POINTS = 1200, 4096
-COARSE = Stage(steps=5, reach=(0.12, 0.04), surface=2e6, anchors=0.5, pose=0.5, shape=4.0)
+SETTLE = Stage(steps=2, reach=(0, 0), surface=0, anchors=3.0, pose=0.5)
+COARSE = Stage(steps=5, reach=(0.12, 0.04), surface=2e6, anchors=1.5, pose=0.5, shape=4.0)
 RESIZE = Stage(steps=5, reach=(0, 0), surface=0, anchors=1.0, pose=0.1)
 # The shape is held far tighter than people vary. Left free, it slides skin along the limbs to gain a
 # millimetre that the offsets would gain anyway.
@@ -53,6 +54,7 @@ def search(
         fits, agreement = descend(fits[:1], models.body, some.points, effort.adam_steps), agreement[:1]
         fits = resized(fits, models, few, known)
     else:
+        fits = refine(fits, models.coarse, few, anchors, SETTLE, Known(known.prior))
         fits = refine(fits, models.coarse, few, anchors, COARSE, Known(known.prior))
         evidence = weigh(fits, models.coarse, few)
         merit, order = evidence.merit(agreement).sort(descending=True, stable=True)

@@ -19,7 +19,7 @@ CONSISTENT = 0.45
 def outward_guess(
     points: Float[Tensor, "points 3"], joints: Float[Tensor, "joints 3"], parents: tuple[int, ...]
 ) -> Float[Tensor, "points 3"]:
-    """Away from the nearest bone, which serves the trunk, and toward the convex side, which serves thin limbs."""
+    """Away from the nearest bone, for the trunk, and toward the convex side, for thin limbs."""
     along = torch.linspace(0, 1, 8, device=points.device)[:, None, None]
     bones = joints[1:].lerp(joints[list(parents[1:])], along).flatten(0, 1)
     distance, nearest = Neighbours(bones).query(points)

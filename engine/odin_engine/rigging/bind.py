@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 from torch import Tensor
 
 from odin_engine.body.model import BodyModel
+from odin_engine.body.skeleton import PART_NAMES, part_of
 from odin_engine.geometry.mesh import vertex_normals
 from odin_engine.registration.figure import Figure
 from odin_engine.registration.result import Hypothesis
@@ -29,7 +30,10 @@ def donor_of(fit: Hypothesis, body: BodyModel, figure: Figure) -> Donor:
     normals = vertex_normals(torch.tensor(places), body.faces.cpu()).numpy()
     looseness = np.linalg.norm(fit.offsets, axis=1) * fit.scale / figure.size
     columns = places, normals, body.template.cpu().numpy(), looseness, body.weights.cpu().numpy()
-    return Donor(*(column[exposed].astype(float) for column in columns))
+    owner = columns[-1].argmax(1)
+    in_arms = np.array(["arm" in PART_NAMES[part_of(name)] for name in body.joint_names])[owner]
+    in_hands = in_arms & (owner >= body.joint_names.index("left_wrist"))
+    return Donor(*(column[exposed] for column in (*columns, in_arms, in_hands)))
 
 
 def strongest(weights: Float[Tensor, "points joints"]) -> tuple[np.ndarray, np.ndarray]:

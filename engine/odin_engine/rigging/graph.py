@@ -13,6 +13,8 @@ from odin_engine.geometry.sampling import face_normals
 MOST_NODES = 30_000
 WELD, SMALLEST_CELL = 2e-6, 0.006
 LOOSE_LINKS = 6
+STRENGTH, LONE_STRENGTH = 0.6, 0.01
+"""An edge of only one face is the rim of a hole or a stray sliver, and says little about what is joined."""
 
 
 @dataclass(frozen=True)
@@ -87,5 +89,11 @@ def build_graph(points: Float[np.ndarray, "points 3"], faces: Int[np.ndarray, "f
     edges, uses = np.unique(np.sort(edges, 1) @ [count, 1], return_counts=True)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
     return Graph(
-        node_of, cell, places, normals, areas + 1e-9, np.column_stack(np.divmod(edges, count)), uses / 3.5
+        node_of,
+        cell,
+        places,
+        normals,
+        areas + 1e-9,
+        np.column_stack(np.divmod(edges, count)),
+        np.where(uses > 1, STRENGTH, LONE_STRENGTH),
     )

@@ -1,4 +1,4 @@
-"""Skin weights for a graph's nodes: the body's where the two agree, and filled in along the surface elsewhere."""
+"""Weights for a graph's nodes: the body's where the two agree, filled in along the surface elsewhere."""
 
 from dataclasses import dataclass
 
@@ -16,9 +16,14 @@ TRUSTED_GAP = 0.02
 TOUCHING = 0.035
 FAR_AT_REST = 0.13
 """Neighbours whose places on the resting body are this much further apart only touch."""
-HINT_SMOOTHING, HINT_PULL = 0.04, 0.25
-HINT_ROUNDS = 2
-SMOOTHING = 0.012
+CREASE, FAR_ACROSS_CREASE = 0.3, 0.06
+"""Less will do where the skin on the two sides faces apart, as between fused thighs."""
+HINT_SMOOTHING = 0.04
+HINT_ROUNDS = ((1.0, 0.1), (0.03, 0.15), (1e-5, 0.6))
+"""How well a hint crosses what looks like a bridge, and how hard it pulls: first the parts are told
+apart, then the fingers within a hand."""
+SMOOTHING = 0.015
+WORTH_CUTTING = 1.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Donor:
     looseness: Float[np.ndarray, " verts"]
     """How far the surface detail lifts each off the body, as loose cloth does."""
     weights: Float[np.ndarray, "verts joints"]
+    in_arms: Bool[np.ndarray, " verts"]
+    in_hands: Bool[np.ndarray, " verts"]
 
     def in_contact(self) -> Bool[np.ndarray, " verts"]:
         """Where two distant parts meet, so that nearness cannot say which a point belongs to."""
@@ -51,7 +58,7 @@ def filled(
 
 
 def outward_normals(graph: Graph, donor: Donor) -> Float[np.ndarray, "nodes 3"]:
-    """The scan's normals, each piece turned right side out; the body's, where the scan has none to rely on."""
+    """The scan's normals, each piece turned right side out, or the body's where it has none to trust."""
     nearest = donor.normals[cKDTree(donor.places).query(graph.places)[1]]
     piece = pieces(graph.edges, len(nearest))
     votes = np.bincount(piece, graph.areas * np.sign((graph.normals * nearest).sum(1)))
@@ -60,12 +67,12 @@ def outward_normals(graph: Graph, donor: Donor) -> Float[np.ndarray, "nodes 3"]:
 
 
 def match(
-    graph: Graph, normals: np.ndarray, donor: Donor, hint: np.ndarray | None
+    graph: Graph, normals: np.ndarray, donor: Donor, hint: np.ndarray | None = None, pull: float = 0.0
 ) -> tuple[Int[np.ndarray, " nodes"], Float[np.ndarray, " nodes"]]:
-    """Each node's vertex, and how far to trust it. `hint` is roughly where the node is on the resting body."""
+    """Each node's vertex, and how far to trust it. `hint` is the node's rough place on the resting body."""
     ours, theirs = [graph.places, NORMAL_REACH * normals], [donor.places, NORMAL_REACH * donor.normals]
     if hint is not None:
-        ours, theirs = [*ours, HINT_PULL * hint], [*theirs, HINT_PULL * donor.rest]
+        ours, theirs = [*ours, pull * hint], [*theirs, pull * donor.rest]
     vertex = cKDTree(np.hstack(theirs)).query(np.hstack(ours))[1]
     gap = np.linalg.norm(graph.places - donor.places[vertex], axis=1) + (
         donor.looseness[vertex] - 0.025
@@ -83,16 +90,23 @@ def transfer_weights(
     lengths = np.linalg.norm(graph.places[start] - graph.places[end], axis=1)
     doubt = np.where(donor.in_contact(), 0.03, 1.0)
 
-    def jumps(vertex: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(donor.rest[vertex[start]] - donor.rest[vertex[end]], axis=1) - 1.5 * lengths
+    def torn(vertex: np.ndarray) -> np.ndarray:
+        a, b = vertex[start], vertex[end]
+        jumps = np.linalg.norm(donor.rest[a] - donor.rest[b], axis=1) - 1.5 * lengths
+        creased = ((donor.normals[a] * donor.normals[b]).sum(1) < CREASE) & ~donor.in_hands[a]
+        return jumps > np.where(creased, FAR_ACROSS_CREASE, FAR_AT_REST)
 
     # Where parts touch, the surface that leads there says more than the nearest vertex does.
-    vertex, trust = match(graph, normals, donor, None)
-    for _ in range(HINT_ROUNDS):
-        strengths = graph.strengths * np.where(jumps(vertex) > FAR_AT_REST, 0.1, 1)
+    vertex, trust = match(graph, normals, donor)
+    for crossing, pull in HINT_ROUNDS:
+        strengths = graph.strengths * np.where(torn(vertex), crossing, 1)
         hint = filled(graph, strengths, donor.rest[vertex], trust * doubt[vertex], HINT_SMOOTHING)
-        vertex, trust = match(graph, normals, donor, hint)
+        vertex, trust = match(graph, normals, donor, hint, pull)
 
-    # Cloth that hangs between two limbs is not a bridge: it stays whole, and blends from one to the other.
-    bridges = (jumps(vertex) > FAR_AT_REST) & (np.maximum(trust[start], trust[end]) > 0.05)
-    return filled(graph, graph.strengths * ~bridges, donor.weights[vertex], trust, SMOOTHING), bridges
+    # A skirt between two legs is not a bridge: it stays whole, and blends from one to the other.
+    firm = (trust > 0.05) | donor.in_arms[vertex]
+    bridges = torn(vertex) & (firm[start] | firm[end])
+    weights = filled(graph, graph.strengths * ~bridges, donor.weights[vertex], trust, SMOOTHING)
+    # A stray mismatch is smoothed over from the side, and is no reason to put a hole in the mesh.
+    bridges[bridges] = abs(weights[start[bridges]] - weights[end[bridges]]).sum(1) > WORTH_CUTTING
+    return weights, bridges

@@ -19,7 +19,8 @@ Poses = Float[Tensor, "poses joints 3"]
 NAMES = SMPLH_NAMES
 LEG, ARM = ("hip", "knee", "ankle", "foot"), ("collar", "shoulder", "elbow", "wrist")
 TRUNK, HEAD = ("spine1", "spine2", "spine3"), ("neck", "head")
-DEEPEST_OVERLAP_M = 0.025
+SQUEEZE_M, HARD_SQUEEZE_M = 0.025, 0.06
+"""How far limbs may sink into each other: as flesh gives, and now and then as a game character's do."""
 
 
 def joints_of(kinds: tuple[str, ...], side: str = "") -> Bool[Tensor, "joints 1"]:
@@ -54,7 +55,7 @@ def mixed_limbs(angles: Poses, clips: Poses, rarity: Tensor, dice: Dice) -> Pose
     low, high = limits(NAMES, angles.device)
     for kinds, postures in ((LEG, LEGS), (ARM, ARMS)):
         named = dice.posture(list(postures.values())) + 0.13 * dice.normal(len(NAMES), 3)
-        angles = named.where(dice.chance(0.2) & joints_of(kinds), angles)
+        angles = named.where(dice.chance(0.25) & joints_of(kinds), angles)
         for side in ("left", "right"):
             named = dice.posture(list(postures.values())) + 0.15 * dice.normal(len(NAMES), 3)
             angles = named.where(dice.chance(0.07) & joints_of(kinds, side), angles)
@@ -116,5 +117,6 @@ def random_poses(frames: Frames, count: int, seed: int) -> Frames:
     overlaps = balls.overlaps_m(
         balls.centres(*chain(to_rotations(angles, NAMES), body.joint_template, SMPLH_PARENTS))
     )
-    kept = (overlaps.amax((1, 2)) > DEEPEST_OVERLAP_M).argsort(stable=True)[:count]
+    allowed = torch.where(dice.chance(0.3), HARD_SQUEEZE_M, SQUEEZE_M)
+    kept = (overlaps > allowed).flatten(1).any(1).argsort(stable=True)[:count]
     return Frames(angles[kept], up[kept])

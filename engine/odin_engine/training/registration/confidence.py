@@ -45,7 +45,7 @@ def fitted(points: np.ndarray, models: Models, rng: np.random.Generator) -> tupl
 
 
 def logistic(signs: Float[Tensor, "cases signs"], right: Bool[Tensor, " cases"]) -> Float[Tensor, " signs"]:
-    """Coefficients that are never negative, but for the constant's: better evidence cannot lower confidence."""
+    """No coefficient but the constant's is negative, so better evidence cannot lower confidence."""
     rows, wanted = signs.double().numpy(), right.numpy()
     ridge = RIDGE * np.append(np.ones(rows.shape[1] - 1), 0)
 

@@ -30,7 +30,7 @@ BATCHES_PER_DRAW, BATCHES_PER_ECHO = 64, 32
 
 
 def choose_landmarks(body: BodyModel, count: int) -> Int[Tensor, " count"]:
-    """Vertices spread over every part: the left ones, their mirror images, and the crown if `count` is odd."""
+    """Spread over every part: the left ones, their mirror images, and the crown if `count` is odd."""
     strength, owner = body.weights.max(1)
     times, extra = divmod(count // 2, sum(LANDMARKS_PER_PART.values()))
     chosen = []

@@ -42,7 +42,7 @@ def compact_loss(
 
 
 def paper_loss(network: PaperDenoiser, batch: Batch, time: Float[Tensor, " batch"], noise: Tensor) -> Tensor:
-    """The squared error of the predicted noise. This network has to learn orientations, so scans are turned."""
+    """The squared error of the predicted noise. This network must learn orientations, so scans turn."""
     turns = noise.new_tensor(Rotation.from_quat(torch.randn(len(time), 4).numpy()).as_matrix())
     sigma, ordered = network.noise_level(time), batch.ordered @ turns
     clean = network(

@@ -58,7 +58,9 @@ def validation_figures(network: Denoiser, batches: list[Batch]) -> dict[str, flo
         found = sample(network, network.encode(batch.members), len(batch.members), 4, rng)
         errors.append(100 * batch.radius_m * (found - batch.ordered).norm(dim=-1).mean(-1))
     cm = torch.cat(errors)
+    # Chosen by the capped mean, since one lost scan more or less would decide the plain one.
     return {
+        "capped_cm": cm.clamp_max(LOST_CM).mean().item(),
         "mean_cm": cm.mean().item(),
         "median_cm": cm.median().item(),
         "lost": (cm > LOST_CM).float().mean().item(),
