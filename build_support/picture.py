@@ -9,7 +9,7 @@ import numpy as np
 from bpy.types import Material, Mesh, Object, Scene
 from mathutils import Matrix, Vector
 
-GREY, BONE_BLUE, INK = (0.55, 0.55, 0.58, 1), (0.02, 0.25, 0.9, 1), (0.02, 0.02, 0.03, 1)
+GREY, BONE_BLUE, INK = (0.27, 0.28, 0.31, 1), (0.02, 0.25, 0.9, 1), (0.02, 0.02, 0.03, 1)
 BONE_POINTS = np.array([(0, 0, 0), (1, 0.15, 0), (0, 0.15, 1), (-1, 0.15, 0), (0, 0.15, -1), (0, 1, 0)])
 BONE_FACES = [(tip, 1 + side, 1 + (side + 1) % 4) for tip in (0, 5) for side in range(4)]
 MARGIN = 0.12
@@ -49,8 +49,8 @@ def facing_front(rig: Object) -> Matrix:
 
 
 def bones_mesh(rig: Object, view: Matrix) -> Mesh:
-    """Armatures do not render. The camera is orthographic, so moving the bones nearer only puts them on top."""
-    size = max(rig.dimensions)
+    """Armatures do not render. The camera is orthographic, so nearer bones are only drawn on top."""
+    size = max(rig.dimensions.to_tuple())
     nearer = Matrix.Translation((0, -size, 0)) @ view @ rig.matrix_world
     points: list[Vector] = []
     faces = []

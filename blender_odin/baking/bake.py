@@ -17,7 +17,7 @@ from ..rig.volume import followed_joint
 from ..scene.copying import undeformed_copy
 from ..scene.editing import link, scratch_scene, temporary_data
 from ..scene.geometry import pieces, read_scan
-from ..scene.materials import attribute_material, coloured_by
+from ..scene.materials import attribute_material, new_material
 from ..scene.meshes import COLOUR_LAYER, add_colours
 from .filling import fill_holes
 from .sources import matte_mesh, nearest_colours
@@ -102,7 +102,10 @@ def cast_rays(
     canvas: Any = bpy.data.images.new("Canvas", size, size, alpha=True)
     canvas.generated_color = (0, 0, 0, 0)
     body.data.materials.clear()  # type: ignore[union-attr]
-    body.active_material = coloured_by("Canvas", "ShaderNodeTexImage", image=canvas)
+    body.active_material, _ = new_material("Canvas")
+    nodes: Any = body.active_material.node_tree.nodes
+    nodes.active = nodes.new("ShaderNodeTexImage")
+    nodes.active.image = canvas
     with context.temp_override(active_object=body, object=body, selected_objects=[body, *sources]):
         # Each pass paints over the last where it meets the scan, so the nearest goes last.
         for reach in reversed(reaches):

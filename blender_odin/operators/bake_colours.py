@@ -4,7 +4,7 @@ from bpy.types import Context
 
 from ..baking.bake import bake_colours
 from ..rig.members import active_rig, body_of
-from ..scene.editing import show
+from ..scene.editing import colour_viewport, show
 from ..scene.materials import coloured_by
 from ..scene.selection import scan_of
 from ..settings import BakeOptions
@@ -25,6 +25,7 @@ class BakeColours(BakeOptions, OdinOperator):
         image = bake_colours(context, rig, scan_of(context, rig), self.resolution)
         body.active_material = coloured_by(body.name, "ShaderNodeTexImage", image=image)
         show(body, True)
+        colour_viewport(context, "TEXTURE")
 
 
 CLASSES = (BakeColours,)

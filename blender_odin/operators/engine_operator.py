@@ -49,6 +49,7 @@ class EngineOperator(OdinOperator):
             running = Queue(self.plan(context))
         except UserError as error:
             return self.refuse(error)
+        self.status = ""
         self.timer = context.window_manager.event_timer_add(MODAL_POLL_S, window=context.window)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
@@ -67,11 +68,18 @@ class EngineOperator(OdinOperator):
             self.cancel(context)
             raise
         if not ended or user_is_dragging(context):
-            stage, share = queue.progress()
-            show_status(context, f"ODin: {stage}, {share:.0%}. Esc cancels.")
+            self.show_progress(context, queue)
             return {"PASS_THROUGH"}
         self.cancel(context)
         return self.finish(context, queue)
+
+    def show_progress(self, context: Context, queue: Queue) -> None:
+        stage, share = queue.progress()
+        status = f"ODin: {stage}, {share:.0%}. Esc cancels."
+        # Each redraw takes time from the engine.
+        if status != self.status:
+            self.status = status
+            show_status(context, status)
 
     def cancel(self, context: Context) -> None:
         """Blender also calls this when it opens another file or closes the window."""

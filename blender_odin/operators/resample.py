@@ -12,7 +12,7 @@ from ..engine.queue import Step
 from ..scene.editing import add_object, select_only
 from ..scene.geometry import read_scan
 from ..scene.materials import attribute_material
-from ..scene.meshes import COLOUR_LAYER, add_colours, new_mesh, point_radius
+from ..scene.meshes import COLOUR_LAYER, add_colours, new_mesh, point_radius, show_as_points
 from ..scene.selection import selected_people
 from ..scene.source import Source
 from ..settings import ResampleOptions
@@ -48,13 +48,18 @@ def add_point_cloud(context: Context, name: str, cloud: Arrays) -> Object:
     mesh = new_mesh(name, cloud["points"] - origin)
     normals: Any = mesh.attributes.new("normal", "FLOAT_VECTOR", "POINT")
     write(normals.data, "vector", cloud["normals"])
+    radius = point_radius(cloud["points"])
     radii: Any = mesh.attributes.new("radius", "FLOAT", "POINT")
-    write(radii.data, "value", np.full(len(mesh.vertices), point_radius(cloud["points"])))
+    write(radii.data, "value", np.full(len(mesh.vertices), radius))
     if "colours" in cloud:
         add_colours(mesh, cloud["colours"])
         mesh.materials.append(attribute_material(name, COLOUR_LAYER))
     target = add_object(context, name, mesh)
     target.location = origin
+    if bpy.app.version < (4, 5):
+        # Point cloud objects are still experimental there.
+        show_as_points(target, radius)
+        return target
     # Python cannot size a point cloud itself.
     select_only(context, [target])
     bpy.ops.object.convert(target="POINTCLOUD")

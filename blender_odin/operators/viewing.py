@@ -1,14 +1,12 @@
 """Switches for what the viewport shows of a rig."""
 
-from typing import Any
-
 from bpy.props import EnumProperty
 from bpy.types import Context, Object, SpaceView3D
 
 from ..errors import UserError
 from ..rig.members import active_rig, body_of, members
 from ..rig.record import Record
-from ..scene.editing import select_only, show
+from ..scene.editing import colour_viewport, select_only, show
 from .base import OdinOperator
 
 LAYERS = [("SOURCE", "Scan", ""), ("BODY", "Body", ""), ("RIGGED", "Rigged", "")]
@@ -59,8 +57,8 @@ class ToggleDistances(OdinOperator):
         if not isinstance(context.space_data, SpaceView3D):
             raise UserError("The distance map is shown in a 3D viewport.")
         rig, turning_on = active_rig(context), not shows_distances(context)
-        shading: Any = context.space_data.shading
-        shading.type, shading.color_type = "SOLID", "VERTEX" if turning_on else "MATERIAL"
+        context.space_data.shading.type = "SOLID"
+        colour_viewport(context, "VERTEX" if turning_on else "MATERIAL")
         if turning_on:
             show(body_of(rig), True)
 

@@ -95,6 +95,12 @@ def show(target: Object, visible: bool) -> None:
     target.hide_render = not visible
 
 
+def colour_viewport(context: Context, colour_type: Any) -> None:
+    """Choose what colours a solid viewport, when the click came from one."""
+    if isinstance(context.space_data, SpaceView3D):
+        context.space_data.shading.color_type = colour_type
+
+
 def set_mode(context: Context, mode: Any) -> None:
     active = context.view_layer.objects.active
     if active and active.mode != mode:
