@@ -1,19 +1,21 @@
-"""Poses from a folder of motion clips in AMASS's layout."""
+"""Poses from a folder of motion clips: AMASS's .npz, .smpl or BVH."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
 from zlib import crc32
 
-import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from odin_engine.body.angles import mirrored, to_angles, to_rotations
+from odin_engine.body.asset import load_body
 from odin_engine.body.skeleton import BODY_JOINTS, SMPL_NAMES
 from odin_engine.errors import OdinError
 from odin_engine.geometry.rotations import to_matrix
+from odin_engine.motion.actor import Actor
+from odin_engine.motion.archives import NoPoses
+from odin_engine.motion.files import READ_SUFFIXES, read_motion
 
 NAMES = SMPL_NAMES[:BODY_JOINTS]
 HELD_OUT_ONE_IN = 10
@@ -31,13 +33,10 @@ class Frames:
 def read_poses(path: Path) -> Float[Tensor, "frames joints 3"] | None:
     """None for an archive with no poses, such as AMASS's shape.npz."""
     try:
-        with np.load(path) as clip:
-            if "poses" not in clip:
-                return None
-            poses = clip["poses"][:: len(clip["poses"]) // FRAMES_PER_CLIP + 1]
-        return torch.tensor(poses.reshape(len(poses), -1, 3)[:, range(BODY_JOINTS)], dtype=torch.float32)
-    except (BadZipFile, EOFError, IndexError, ValueError) as error:
-        raise OdinError(f"{path} is not a clip in AMASS's layout: {error}") from error
+        poses = read_motion(path, Actor.of(load_body()), on_floor=False).on_joints(NAMES).poses
+    except NoPoses:
+        return None
+    return torch.tensor(poses[:: len(poses) // FRAMES_PER_CLIP + 1], dtype=torch.float32)
 
 
 def with_true_hinges(angles: Float[Tensor, "frames joints 3"]) -> Float[Tensor, "frames joints 3"]:
@@ -68,9 +67,10 @@ def to_frames(clips: list[Tensor]) -> Frames:
 
 def load_clips(folder: Path) -> tuple[Frames, Frames]:
     """Frames to train on and frames to validate on, from different clips, each also mirrored."""
-    paths = sorted(folder.rglob("*.npz"), key=lambda path: (crc32(path.name.encode()), path))
+    found = (path for path in folder.rglob("[!.]*") if path.suffix.lower() in READ_SUFFIXES)
+    paths = sorted(found, key=lambda path: (crc32(path.name.encode()), path))
     clips = [poses for poses in map(read_poses, paths) if poses is not None]
     if len(clips) < 2:
-        raise OdinError(f"Training needs at least 2 clips (.npz with `poses`); {folder} has {len(clips)}.")
+        raise OdinError(f"Training needs at least 2 clips (.npz, .smpl or .bvh); {folder} has {len(clips)}.")
     held_out = -(-len(clips) // HELD_OUT_ONE_IN)
     return to_frames(clips[held_out:]), to_frames(clips[:held_out])

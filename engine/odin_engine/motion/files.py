@@ -1,0 +1,85 @@
+"""Motion files for an actor: which format, which way is up, and how far the pelvis travels.
+
+A file's translations suit the body that it was made with. Where that is not the actor's own, they are
+scaled by the height of the pelvis, so that the feet neither slide nor leave the floor.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from odin_engine.errors import OdinError
+from odin_engine.motion.actor import Actor
+from odin_engine.motion.archives import MODELS, UP_AXES, Parameters, read_parameters, write_parameters
+from odin_engine.motion.bvh import read_bvh
+from odin_engine.motion.motion import Z_UP_FROM, Motion
+from odin_engine.motion.retarget import retarget
+
+READ_SUFFIXES = (*UP_AXES, ".bvh")
+MEAN_PELVIS_HEIGHT_M = 0.94
+MEAN_PELVIS_M = {"smpl": (0, -0.22, 0.03), "smplh": (0, -0.22, 0.03), "smplx": (0, -0.35, 0.01)}
+"""About where each model's mean body has its pelvis. `trans` is measured from there."""
+MEAN_BETAS = np.zeros(16)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """An actor made with one of SMPL's own models, whose betas therefore mean something to other tools."""
+
+    model: str
+    gender: str
+    betas: Float[np.ndarray, " betas"]
+    pelvis_m: Float[np.ndarray, " 3"]
+
+    def is_in(self, clip: Parameters) -> bool:
+        same_kind = clip.model == self.model and clip.betas.shape == self.betas.shape
+        return same_kind and np.allclose(clip.betas, self.betas, atol=1e-4)
+
+
+def read_motion(
+    path: Path, actor: Actor, up: str | None = None, on_floor: bool | None = None, shape: Shape | None = None
+) -> Motion:
+    """By default `up` is the format's, and the feet are put on the floor unless the file's body is known."""
+    suffix = checked_suffix(path, READ_SUFFIXES)
+    if suffix == ".bvh":
+        motion, known = retarget(read_bvh(path), actor, up), False
+    else:
+        clip = read_parameters(path)
+        own = shape if shape and shape.is_in(clip) else None
+        origin, stride = frame_of(clip.model, actor, own)
+        pelvis_m = np.zeros((len(clip.poses), 3)) if clip.trans is None else (clip.trans + origin) * stride
+        motion = Motion(clip.names, clip.poses, pelvis_m, clip.rate).turned(Z_UP_FROM[up or UP_AXES[suffix]])
+        known = clip.is_ours or (own is not None and clip.trans is not None)
+    return actor.grounded(motion) if (not known if on_floor is None else on_floor) else motion
+
+
+def write_motion(
+    path: Path, motion: Motion, actor: Actor, model: str | None = None, shape: Shape | None = None
+) -> None:
+    """Without a `shape` for this model, the file is for the model's mean body."""
+    suffix = checked_suffix(path, tuple(UP_AXES))
+    model = model or (shape.model if shape else "smplh")
+    own = shape if shape and shape.model == model else None
+    origin, stride = frame_of(model, actor, own)
+    stored = motion.on_joints(MODELS[model]).turned(Z_UP_FROM[UP_AXES[suffix]].inv())
+    clip = Parameters(
+        model, stored.names, stored.poses, stored.pelvis_m / stride - origin, stored.rate, MEAN_BETAS
+    )
+    write_parameters(path, replace(clip, betas=own.betas, gender=own.gender) if own else clip)
+
+
+def frame_of(model: str, actor: Actor, own: Shape | None) -> tuple[Float[np.ndarray, " 3"], float]:
+    """The pelvis of the file's body, and the actor's stride for one of that body's."""
+    return (
+        (own.pelvis_m, 1.0)
+        if own
+        else (np.array(MEAN_PELVIS_M[model]), actor["pelvis"][1] / MEAN_PELVIS_HEIGHT_M)
+    )
+
+
+def checked_suffix(path: Path, allowed: tuple[str, ...]) -> str:
+    if path.suffix.lower() not in allowed:
+        raise OdinError(f'"{path.name}" must end in {", ".join(allowed[:-1])} or {allowed[-1]}.')
+    return path.suffix.lower()

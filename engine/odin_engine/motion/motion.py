@@ -1,0 +1,61 @@
+"""A clip on one of SMPL's skeletons."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Float
+from scipy.spatial.transform import Rotation
+
+from odin_engine.body.skeleton import BODY_JOINTS, FINGERS, SMPL_NAMES, SMPLH_NAMES
+
+BODY_NAMES = SMPL_NAMES[:BODY_JOINTS]
+FACE_NAMES = ("jaw", "left_eye_smplhf", "right_eye_smplhf")
+SMPLX_NAMES = BODY_NAMES + FACE_NAMES + SMPLH_NAMES[BODY_JOINTS:]
+Z_UP_FROM = {"Z": Rotation.identity(), "Y": Rotation.from_euler("x", 90, degrees=True)}
+STAND_INS = {
+    **{f"{side}_hand": f"{side}_middle1" for side in ("left", "right")},
+    **{f"{side}_{finger}1": f"{side}_hand" for side in ("left", "right") for finger in FINGERS[:4]},
+}
+"""SMPL bends the four fingers with one joint, which lies where the middle finger starts."""
+
+
+@dataclass(frozen=True)
+class Motion:
+    names: tuple[str, ...]
+    poses: Float[np.ndarray, "frames joints 3"]
+    """Axis-angle, as SMPL takes it. The first joint turns the body into a world whose Z is up."""
+    pelvis_m: Float[np.ndarray, "frames 3"]
+    rate: float | None
+    """Frames a second, where the file tells."""
+
+    def on_joints(self, names: tuple[str, ...]) -> "Motion":
+        """The clip on another of SMPL's skeletons. A joint that it does not move stays at rest."""
+        poses = np.zeros((len(self.poses), len(names), 3))
+        for joint, name in enumerate(names):
+            source = name if name in self.names else STAND_INS.get(name)
+            if source in self.names:
+                poses[:, joint] = self.poses[:, self.names.index(source)]
+        return replace(self, names=names, poses=poses)
+
+    def turned(self, turn: Rotation) -> "Motion":
+        poses = self.poses.copy()
+        poses[:, 0] = (turn * Rotation.from_rotvec(poses[:, 0])).as_rotvec()
+        return replace(self, poses=poses, pelvis_m=turn.apply(self.pelvis_m))
+
+    def at_rate(self, rate: float) -> "Motion":
+        """The same duration in other frames. A clip of unknown rate keeps its frames."""
+        # Files round their frame time, as 0.0333 for 30 frames a second.
+        if self.rate is None or abs(self.rate / rate - 1) < 5e-4:
+            return replace(self, rate=rate)
+        last, step = len(self.poses) - 1, self.rate / rate
+        times = (step * np.arange(round(last / step) + 1)).clip(max=last)
+        before, after, share = np.floor(times).astype(int), np.ceil(times).astype(int), times[:, None] % 1
+        start, end = (Rotation.from_rotvec(self.poses[each].reshape(-1, 3)) for each in (before, after))
+        partway = (start.inv() * end).as_rotvec() * share.repeat(len(self.names), axis=0)
+        poses = (start * Rotation.from_rotvec(partway)).as_rotvec().reshape(len(times), -1, 3)
+        pelvis_m = (1 - share) * self.pelvis_m[before] + share * self.pelvis_m[after]
+        return Motion(self.names, poses, pelvis_m, rate)
+
+    def lies_down(self) -> bool:
+        """Whether the trunk is level on average, as it is when the wrong axis is taken for up."""
+        return bool(Rotation.from_rotvec(self.poses[:, 0]).apply([0, 1, 0])[:, 2].mean() < 0.3)
