@@ -85,7 +85,22 @@ class BakeOptions:
     )
 
 
-class Settings(FitOptions, BatchOptions, RigOptions, ResampleOptions, BakeOptions, PropertyGroup):
+class NaturaliseOptions:
+    strength: FloatProperty(
+        name="Strength",
+        description="How hard the pose is pulled toward likely ones",
+        default=0.5,
+        min=0.01,
+        max=4,
+        soft_max=2,
+    )
+    pin_hands: BoolProperty(name="Pin Hands", description="Keep the hands where they are", default=True)
+    pin_feet: BoolProperty(name="Pin Feet", description="Keep the feet where they are", default=True)
+
+
+class Settings(
+    FitOptions, BatchOptions, RigOptions, ResampleOptions, BakeOptions, NaturaliseOptions, PropertyGroup
+):
     """The options as the panels show them, saved with the scene."""
 
 

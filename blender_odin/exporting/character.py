@@ -7,11 +7,12 @@ import numpy as np
 from bpy.types import Context, Mesh, Object
 from mathutils import Matrix
 
+from ..animation.betas import shaped_record
 from ..errors import UserError
 from ..rig.body import DISTANCE_LAYER
 from ..rig.bones import ROOT
 from ..rig.members import deform_with
-from ..rig.record import Record, armature_of
+from ..rig.record import armature_of
 from ..rig.skeleton import Skeleton
 from ..scene.copying import undeformed_copy
 from ..scene.editing import link
@@ -39,7 +40,7 @@ def skinned_meshes(rig: Object) -> list[Object]:
 
 def units_per_metre(rig: Object) -> float:
     """A solved scale is a guess, so one close to a common unit is taken to be that unit."""
-    record = Record.load(rig)
+    record = shaped_record(rig)
     bones = armature_of(rig).bones
     present = [joint for joint, name in enumerate(record.joint_names) if name in bones]
     heads = np.array([bones[record.joint_names[joint]].head_local for joint in present])

@@ -5,6 +5,7 @@ import numpy as np
 from bpy.types import Context, Mesh, Object
 from mathutils import Matrix
 
+from ..animation.controls import reset_controls
 from ..arrays import Array, read
 from ..scene.editing import add_object
 from .body import Body, add_shape_key, add_shape_keys, body_material, new_body_mesh
@@ -48,6 +49,7 @@ def write_rig(context: Context, rig: Object, body: Body, record: Record) -> Skel
     skin.write(target, skeleton.names)
     if record.keep_volume:
         add_volume_key(target, skin.unpose(posed, skeleton.world_from_rest()) - rest)
+    reset_controls(context, rig)
     return skeleton
 
 

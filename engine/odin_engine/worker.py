@@ -44,7 +44,10 @@ def perform(request: dict[str, Any], report: Progress) -> None:
     if request["protocol"] != PROTOCOL:
         raise OdinError("The engine and the extension are of different versions. Install the same of both.")
     # Imported late, so that a broken PyTorch is reported as this job's error.
-    from odin_engine.worker_tasks import TASKS
+    from odin_engine.motion.tasks import TASKS
+
+    if request["task"] not in TASKS:
+        from odin_engine.worker_tasks import TASKS
 
     folder = Path(request["folder"])
     with np.load(folder / "input.npz") as archive:

@@ -1,0 +1,1 @@
+"""What an animator does with a rig: controls, poses, shapes and motion."""

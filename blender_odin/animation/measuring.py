@@ -1,0 +1,55 @@
+"""Height and girths of the body at rest, over whatever the person wore."""
+
+import numpy as np
+from bpy.types import Object
+
+from ..arrays import Array
+from ..errors import UserError
+from ..exporting.character import units_per_metre
+from ..rig.bones import ROOT
+from ..rig.members import body_of
+from ..rig.record import Record, armature_of
+from .bones import need_bones
+from .surface import Surface, beta_names, need_keys, triangles_of
+
+MEASUREMENTS, STATED_SCALE = "odin_measurements_m", "odin_metres_per_unit"
+GIRTHS = {"chest": (0.6, 0.75, max), "waist": (0.25, 0.55, min), "hips": (-0.15, 0.15, max)}
+"""Where the tape is tried, from the hip joints at 0 to the shoulders at 1, and which reading counts."""
+LEVELS, DIRECTIONS = 8, 90
+TRUNK_WIDTH = 1.3
+"""In widths of the shoulders. The chest's tape passes under whatever of the arms hangs beyond this."""
+
+
+def measure(rig: Object, height_m: float = 0.0) -> None:
+    """Store the measurements on the body's mesh. A stated height fixes the scale from then on."""
+    body = body_of(rig)
+    if not (height_m or body.data.get(STATED_SCALE) or Record.load(rig).size_is_known):
+        raise UserError("The scan's unit is unknown, so measuring needs the person's height.")
+    need_bones(rig, [ROOT, "left_hip", "left_shoulder"])
+    surface, bones = Surface.of(rig), armature_of(rig).bones
+    betas = np.array([key.value for key in need_keys(body, beta_names(len(surface.scanned_betas)))])
+    points = surface.scanned + surface.moved_by(betas - surface.scanned_betas)
+    points = points - [0, 0, points[:, 2].min()]
+    hip, shoulder = (
+        bones[ROOT].matrix_local.inverted() @ bones[name].head_local for name in ("left_hip", "left_shoulder")
+    )
+    edges = triangles_of(body)[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
+    sizes = {"height": points[:, 2].max()}
+    for name, (low, high, choose) in GIRTHS.items():
+        levels = hip.z + (shoulder.z - hip.z) * np.linspace(low, high, LEVELS)
+        widest = TRUNK_WIDTH * shoulder.x if name == "chest" else np.inf
+        sizes[name] = choose(girth(points, edges, level, widest) for level in levels)
+    if height_m:
+        body.data[STATED_SCALE] = height_m / float(sizes["height"])
+    metres = body.data.get(STATED_SCALE) or 1 / units_per_metre(rig)
+    body.data[MEASUREMENTS] = {name: float(size * metres) for name, size in sizes.items()}
+
+
+def girth(points: Array, edges: Array, level: float, widest: float) -> float:
+    """A tape follows the convex hull, whose length is pi times its mean width (Cauchy's formula)."""
+    above = points[:, 2] > level
+    start, end = points[edges[above[edges[:, 0]] != above[edges[:, 1]]].T]
+    cut = (start + (end - start) * ((level - start[:, 2]) / (end[:, 2] - start[:, 2]))[:, None])[:, :2]
+    angles = np.linspace(0, np.pi, DIRECTIONS, endpoint=False)
+    across = cut[np.abs(cut[:, 0]) < widest] @ np.array([np.cos(angles), np.sin(angles)])
+    return float(np.pi * np.ptp(across, axis=0).mean())

@@ -1,0 +1,79 @@
+"""Changing a rig's shape: the body, its joints and its rigged scans together."""
+
+from dataclasses import replace
+
+import numpy as np
+from bpy.types import Context, Object
+from mathutils import Vector
+
+from ..arrays import Array, read, write
+from ..rig.body import BETA_LIMIT
+from ..rig.bones import ROOT, aim
+from ..rig.members import body_of, members
+from ..rig.record import Record
+from ..rig.skeleton import Skeleton
+from ..rig.volume import followed_joint
+from .betas import CHANGE, shaped_record
+from .bones import editing, need_bones
+from .carrying import carried
+from .controls import lay_out
+from .limbs import controlled_limbs
+from .surface import Surface, beta_names, need_keys, root_from, shape_keys
+
+GROUND_KEY, SCAN_KEY = "Ground", "Shape"
+LIFT = "odin_lift"
+
+
+def reshape(context: Context, rig: Object, leading: Array | None) -> None:
+    """Set the first betas, or with None go back to the scan's. The soles stay on the floor."""
+    record, body = Record.load(rig), body_of(rig)
+    need_bones(rig, [ROOT, *record.joint_names])
+    surface = Surface.of(rig)
+    keys = need_keys(body, beta_names(len(surface.scanned_betas)))
+    betas = np.array([key.value for key in keys])
+    wanted = surface.scanned_betas if leading is None else leading[: len(betas)]
+    betas[: len(wanted)] = wanted.clip(-BETA_LIMIT, BETA_LIMIT)
+    change = betas - surface.scanned_betas
+    moves = surface.moved_by(change)
+    lift = float(surface.scanned[:, 2].min() - (surface.scanned + moves)[:, 2].min())
+
+    after = Skeleton.of(replace(record, betas=record.betas + change))
+    move_joints(context, rig, Skeleton.of(shaped_record(rig)), after, lift - body.data.get(LIFT, 0.0))
+    body.data[CHANGE], body.data[LIFT] = change.tolist(), lift
+    for key, beta in zip(keys, betas.tolist(), strict=True):
+        key.value = beta
+    raised = np.array([0, 0, lift])
+    write_key(body, GROUND_KEY, raised)
+    for scan in members(rig, "scan"):
+        write_key(scan, SCAN_KEY, carried(scan, body, surface.scanned, moves) + raised)
+
+
+def move_joints(context: Context, rig: Object, before: Skeleton, after: Skeleton, lift: float) -> None:
+    """Bones slide and keep their axes, so that every key of every action means what it did."""
+    with editing(context, rig) as bones:
+        heads = np.array([bones[name].head for name in before.names])
+        # The user may have applied a scale or a turn to the rig.
+        scale = np.sqrt(heads.var(0).sum() / before.rest_joints.var(0).sum())
+        moves = scale * (after.rest_joints - before.rest_joints) + [0, 0, lift]
+        turned = dict(zip(after.names, moves @ np.array(bones[ROOT].matrix.to_3x3()).T, strict=True))
+        for name in after.names:
+            bones[name].use_connect = False
+        for bone in bones:
+            if (move := turned.get(followed_joint(bone.name) or bone.name)) is not None:
+                bone.head, bone.tail = bone.head + Vector(move), bone.tail + Vector(move)
+        for joint, name in enumerate(after.names):
+            if (child := aim(after, joint)) is not None:
+                bones[name].length = (bones[after.names[child]].head - bones[name].head).length
+        for limb in controlled_limbs(rig):
+            lay_out(bones, limb)
+
+
+def write_key(target: Object, name: str, moves: Array) -> None:
+    """`moves` are in the root bone's space."""
+    if not shape_keys(target):
+        target.shape_key_add(name="Basis", from_mix=False)
+    key = shape_keys(target).get(name) or target.shape_key_add(name=name, from_mix=False)
+    basis = read(key.relative_key.points, "co", 3)
+    write(key.points, "co", basis + moves @ np.linalg.inv(root_from(target))[:3, :3].T)
+    key.value = 1
+    target.data.update_tag()

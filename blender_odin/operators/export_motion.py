@@ -1,0 +1,63 @@
+"""Export Motion."""
+
+from pathlib import Path
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, StringProperty
+from bpy.types import Context, Object
+from bpy_extras.io_utils import ExportHelper
+
+from ..animation.figure import Figure
+from ..animation.sampling import sample_bones, scene_rate
+from ..arrays import Arrays
+from ..engine.job import Request
+from ..engine.queue import Step
+from ..exporting.motion import animated_frames
+from ..rig.members import active_rig
+from .engine_operator import EngineOperator
+
+
+class ExportMotion(ExportHelper, EngineOperator):
+    """Save the active rig's animation, IK included, as AMASS (.npz) or .smpl"""
+
+    bl_idname = "odin.export_motion"
+    bl_label = "Export Motion"
+    bl_options = set()  # noqa: RUF012
+    needs_rig = True
+
+    filepath: StringProperty(name="File Path", subtype="FILE_PATH")
+    filter_glob: StringProperty(default="*.npz;*.smpl", options={"HIDDEN"})
+    filename_ext: EnumProperty(
+        name="Format",
+        description="The suffix that the file browser gives. The path's own suffix picks the format",
+        items=[(".npz", "AMASS", ""), (".smpl", "SMPL Codec", "")],
+    )
+    model: EnumProperty(
+        name="Model",
+        items=[
+            ("AUTO", "Automatic", "The rig's own model, or SMPL-H for the built-in body"),
+            ("SMPL", "SMPL", "24 joints"),
+            ("SMPLH", "SMPL-H", "52 joints"),
+            ("SMPLX", "SMPL-X", "55 joints"),
+        ],
+    )
+    animation: BoolProperty(
+        name="Animation", description="Every frame. Otherwise only the pose as it stands", default=True
+    )
+
+    def plan(self, context: Context) -> list[Step]:
+        rig, path = active_rig(context), Path(bpy.path.abspath(self.filepath))
+        figure, frames = Figure.of(rig), animated_frames(context, rig) if self.animation else None
+        rotations, pelvis_m = figure.pose_of(sample_bones(context, rig, figure.names, frames))
+        model = None if self.model == "AUTO" else self.model.lower()
+        options = {"path": str(path.absolute()), "model": model, "rate": scene_rate(context)}
+        arrays = figure.arrays() | {"rotations": rotations, "pelvis_m": pelvis_m}
+
+        def keep_selection(context: Context, result: Arrays) -> list[Object]:
+            self.report({"INFO"}, f'Exported "{path.name}".')
+            return [context.active_object, *context.selected_objects]
+
+        return [Step(path.name, Request("export_motion", options, arrays), keep_selection)]
+
+
+CLASSES = (ExportMotion,)
