@@ -4,8 +4,9 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Context, Image, Mesh, Object, Scene
+from bpy.types import Context, Image, Mesh, Object
 from mathutils import Matrix
+from mathutils.bvhtree import BVHTree
 
 from ..arrays import Array, Arrays, read
 from ..errors import UserError
@@ -18,12 +19,12 @@ from ..scene.copying import undeformed_copy
 from ..scene.editing import link, scratch_scene, temporary_data
 from ..scene.geometry import pieces, read_scan
 from ..scene.materials import attribute_material, new_material
-from ..scene.meshes import COLOUR_LAYER, add_colours
+from ..scene.meshes import COLOUR_LAYER, add_colours, move_points
 from .filling import fill_holes
 from .sources import matte_mesh, nearest_colours
 
-REACHES_M = (0.006, 0.04)
-"""How far from the skin the scan is looked for. Near first, or a finger would take its neighbour's colour."""
+REACH_M = 0.04
+"""How far outside and inside the skin the scan is looked for."""
 LEAST_COVERED = 0.1
 """The share of the body under which the scan cannot be where it was fitted."""
 CLOUD_SUBDIVISIONS = 2
@@ -34,7 +35,7 @@ def bake_colours(context: Context, rig: Object, scan: list[Object], resolution: 
     if "cycles" not in context.preferences.addons:
         raise UserError("Baking needs the Cycles add-on. Enable it in the preferences.")
     record = Record.load(rig)
-    reaches = [reach * record.units_per_metre for reach in REACHES_M]
+    reach = REACH_M * record.units_per_metre
     image: Any = bpy.data.images.new(f"{body_of(rig).name} Colour", resolution, resolution)
     with temporary_data():
         surfaces = [
@@ -42,11 +43,11 @@ def bake_colours(context: Context, rig: Object, scan: list[Object], resolution: 
         ]
         cloud = None if surfaces else read_scan(context, scan, with_colours=True)
         with scratch_scene(context) as scene:
-            body = fitted_body(scene, rig, record)
+            body = fitted_body(context, rig, record)
             if cloud:
-                surfaces = [coloured_body(context, body, cloud, reaches[-1])]
+                surfaces = [coloured_body(context, body, cloud, reach)]
             sources = [link(scene, "Scan", mesh, Matrix(matrix.tolist())) for mesh, matrix in surfaces]
-            pixels = cast_rays(context, body, sources, resolution, reaches)
+            pixels = cast_rays(context, body, sources, resolution, reach)
     known = pixels[..., 3] > 0.5
     if known.mean() < LEAST_COVERED:
         raise UserError(MISPLACED)
@@ -55,9 +56,9 @@ def bake_colours(context: Context, rig: Object, scan: list[Object], resolution: 
     return image
 
 
-def fitted_body(scene: Scene, rig: Object, record: Record) -> Object:
+def fitted_body(context: Context, rig: Object, record: Record) -> Object:
     """A copy of the body that lies on the scan, however the rig has been posed or moved since."""
-    skeleton = Skeleton.of(record)
+    scene, skeleton = context.scene, Skeleton.of(record)
     armature: Any = rig.copy()
     armature.data, armature.parent = rig.data.copy(), None
     scene.collection.objects.link(armature)
@@ -67,11 +68,11 @@ def fitted_body(scene: Scene, rig: Object, record: Record) -> Object:
             owner.constraints.remove(constraint)
     armature.matrix_world = Matrix.Translation(skeleton.pelvis_world.tolist())
     write_pose(armature, skeleton)
-    body = undeformed_copy(scene, body_of(rig))
-    body.data = body.data.copy()
-    body.matrix_basis = Matrix()
-    deform_with(body, armature)
-    return body
+    skinned = undeformed_copy(scene, body_of(rig))
+    skinned.matrix_basis, skinned.hide_render = Matrix(), True
+    deform_with(skinned, armature)
+    posed = bpy.data.meshes.new_from_object(skinned.evaluated_get(context.evaluated_depsgraph_get()))
+    return link(scene, "Body", posed, armature.matrix_world)
 
 
 def coloured_body(context: Context, body: Object, cloud: Arrays, reach: float) -> tuple[Mesh, Array]:
@@ -93,9 +94,22 @@ def coloured_body(context: Context, body: Object, cloud: Arrays, reach: float) -
     return mesh, matrix
 
 
-def cast_rays(
-    context: Context, body: Object, sources: list[Object], size: int, reaches: list[float]
-) -> Array:
+def cage_around(mesh: Any, reach: float) -> Mesh:
+    """Where rays start: outside hair and clothes, but at most halfway to the next finger or thigh."""
+    points, normals = read(mesh.vertices, "co", 3), read(mesh.vertex_normals, "vector", 3)
+    tree: Any = BVHTree.FromPolygons(points.tolist(), [polygon.vertices for polygon in mesh.polygons])
+    starts = points + 0.01 * reach * normals
+    hits = [
+        tree.ray_cast(start, normal)[3]
+        for start, normal in zip(starts.tolist(), normals.tolist(), strict=True)
+    ]
+    heights = np.array([reach if hit is None else min(reach, hit / 2) for hit in hits])
+    cage = mesh.copy()
+    move_points(cage, starts + heights[:, None] * normals)
+    return cage
+
+
+def cast_rays(context: Context, body: Object, sources: list[Object], size: int, reach: float) -> Array:
     """(size, size, 4): sRGB colours, with an alpha of zero where no ray met the scan."""
     scene: Any = context.scene
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
@@ -106,19 +120,19 @@ def cast_rays(
     nodes: Any = body.active_material.node_tree.nodes
     nodes.active = nodes.new("ShaderNodeTexImage")
     nodes.active.image = canvas
+    cage = link(scene, "Cage", cage_around(body.data, reach), body.matrix_world)
     with context.temp_override(active_object=body, object=body, selected_objects=[body, *sources]):
-        # Each pass paints over the last where it meets the scan, so the nearest goes last.
-        for reach in reversed(reaches):
-            bpy.ops.object.bake(
-                type="DIFFUSE",
-                pass_filter={"COLOR"},
-                use_selected_to_active=True,
-                cage_extrusion=reach,
-                max_ray_distance=2 * reach,
-                margin=0,
-                use_clear=False,
-                target="IMAGE_TEXTURES",
-            )
+        bpy.ops.object.bake(
+            type="DIFFUSE",
+            pass_filter={"COLOR"},
+            use_selected_to_active=True,
+            use_cage=True,
+            cage_object=cage.name,
+            max_ray_distance=2 * reach,
+            margin=0,
+            use_clear=False,
+            target="IMAGE_TEXTURES",
+        )
     pixels = np.empty((size, size, 4), np.float32)
     canvas.pixels.foreach_get(pixels.ravel())
     return pixels

@@ -2,7 +2,7 @@ import bpy
 import numpy as np
 import pytest
 
-from .scenes import add_mesh, add_scan, body_of, clear_pose, contents, paint, run, values
+from .scenes import add_mesh, add_scan, body_of, clear_pose, contents, paint, run, select, values
 
 
 def colours_of(points):
@@ -58,6 +58,18 @@ def test_a_texture_is_baked_even_where_it_has_no_diffuse_colour(engine, shader):
     run("bake_colours", resolution=64)
     assert np.abs(baked_at_faces(body_of(rig)) - (0.8, 0.4, 0.2)).max() < 0.01
     assert len(nodes) == count
+
+
+def test_the_outermost_layer_gives_the_colour(engine):
+    skin, coat = add_scan(engine.truth()), add_scan(engine.truth(), "Coat")
+    coat.modifiers.new("Looser", "DISPLACE").strength = 0.01
+    for layer, colour in ((skin, (1, 0, 0)), (coat, (0, 0, 1))):
+        paint(layer, np.tile(colour, (len(layer.data.vertices), 1)))
+    select(skin, coat)
+    rig = run("register_scan")
+    run("bake_colours", resolution=128)
+    body = body_of(rig)
+    assert np.average(baked_at_faces(body)[:, 2], weights=values(body.data.polygons, "area")) > 0.9
 
 
 def test_a_scan_that_was_moved_away_is_refused(engine):
