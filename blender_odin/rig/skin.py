@@ -1,6 +1,7 @@
 """Skin weights: posing and un-posing points with them as Blender does, and writing them as vertex groups."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from bpy.types import Object
@@ -54,6 +55,7 @@ class Skin:
         keys = self.joints[points, slots].astype(np.int32) * (LEVELS + 1) + levels
         order = np.argsort(keys, kind="stable")
         distinct, starts = np.unique(keys[order], return_index=True)
-        for key, batch in zip(distinct.tolist(), np.split(points[order], starts[1:]), strict=True):
+        points = points[order]
+        for key, (start, end) in zip(distinct.tolist(), pairwise([*starts.tolist(), None]), strict=True):
             joint, level = divmod(key, LEVELS + 1)
-            groups[joint].add(batch.tolist(), level / LEVELS, "ADD")
+            groups[joint].add(points[start:end].tolist(), level / LEVELS, "ADD")

@@ -43,9 +43,13 @@ class Piece:
         return transform(self.world_from_local, self.local_points().astype(np.float64))
 
     def triangles(self) -> Array:
-        if not isinstance(self.data, Mesh):
+        if not self.has_faces:
             return np.empty((0, 3), np.int32)
-        triangles = read(self.data.loop_triangles, "vertices", 3, np.int32)
+        if len(self.data.loops) == 3 * len(self.data.polygons):
+            # Most scans are triangles already, and this is one copy where the other is a loop.
+            triangles = read(self.data.attributes[".corner_vert"].data, "value", 1, np.int32).reshape(-1, 3)
+        else:
+            triangles = read(self.data.loop_triangles, "vertices", 3, np.int32)
         return triangles[:, ::-1] if self.is_mirrored else triangles
 
     def colour_attribute(self) -> Any:

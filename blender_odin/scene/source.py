@@ -34,7 +34,7 @@ class Source:
 
     @classmethod
     def of(cls, context: Context, objects: list[Object]) -> "Source":
-        name = next((each for each in objects if each.data), objects[0]).name
+        name = max(objects, key=lambda each: each.dimensions.length).name
         return cls(name, [Reference.to(each) for each in objects], signature(context, objects))
 
     def find(self, context: Context) -> list[Object]:
