@@ -9,6 +9,7 @@ from odin_engine.errors import OdinError
 
 COMMANDS = {
     "register": "fit the body to scans of people",
+    "evaluate": "score registrations of scans against true ones",
     "resample": "denoise, upsample or thin point clouds",
     "build-body": "rebuild the built-in body from MakeHuman",
 }

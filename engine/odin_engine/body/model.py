@@ -9,6 +9,8 @@ from torch import Tensor
 
 from odin_engine.geometry.rotations import rotate
 
+LEAST_VOLUME = 0.2
+
 
 @dataclass(frozen=True, eq=False)
 class PosedBody:
@@ -19,6 +21,15 @@ class PosedBody:
     """Each joint's rotation from the zero pose, with its ancestors' included."""
     vertex_turns: Float[Tensor, "*batch verts 3 3"]
     """The blend of `turns` at each vertex: what posing does to a small offset there."""
+
+    def offsets_to(self, places: Float[Tensor, "*batch verts 3"]) -> Float[Tensor, "*batch verts 3"]:
+        """What to add to the offsets to bring the vertices to `places`."""
+        turns = self.vertex_turns
+        # A joint that is folded flat squashes space, and undoing all of that would throw a vertex far.
+        damping = (LEAST_VOLUME - turns.det()).relu()[..., None, None] * torch.eye(3, device=turns.device)
+        return torch.linalg.solve(
+            turns.mT @ turns + damping / 10, turns.mT @ (places - self.vertices)[..., None]
+        )[..., 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +43,7 @@ class BodyModel:
     template: Float[Tensor, "verts 3"]
     shape_directions: Float[Tensor, "verts 3 betas"]
     pose_directions: Float[Tensor, "verts 3 correctives"] | None
+    """Nine for each joint below the root, or for only the leading ones."""
     weights: Float[Tensor, "verts joints"]
     areas: Float[Tensor, " verts"]
     """The skin that each vertex stands for; zero where no scanner can see, as in the mouth."""
@@ -39,9 +51,11 @@ class BodyModel:
     joint_template: Float[Tensor, "joints 3"]
     joint_directions: Float[Tensor, "joints 3 betas"]
     faces: Int[Tensor, "faces 3"]
-    quads: Int[Tensor, "quads 4"]
+    quads: Int[Tensor, "quads corners"]
+    """The built-in body's quads. A user's body has any polygons here, the smaller ones padded with -1."""
     uvs: Float[Tensor, "uvs 2"]
-    quad_uvs: Int[Tensor, "quads 4"]
+    quad_uvs: Int[Tensor, "quads corners"]
+    """Empty for a body with no UVs."""
 
     def shaped(
         self, betas: Float[Tensor, "*batch betas"]
@@ -64,7 +78,7 @@ class BodyModel:
             rest = rest + offsets
         if self.pose_directions is not None:
             bends = rotations[..., 1:, :, :] - torch.eye(3, device=rotations.device)
-            rest = rest + mix(self.pose_directions, bends.flatten(-3))
+            rest = rest + mix(self.pose_directions, bends.flatten(-3)[..., : self.pose_directions.shape[2]])
         turns, joints = chain(rotations, rest_joints, self.parents)
         vertex_turns = (self.weights @ turns.flatten(-2)).unflatten(-1, (3, 3))
         vertices = rotate(vertex_turns, rest) + self.weights @ (joints - rotate(turns, rest_joints))

@@ -39,7 +39,7 @@ PART_NAMES = ("head", "trunk", "left_arm", "right_arm", "left_leg", "right_leg")
 def part_of(name: str) -> int:
     """The index in PART_NAMES of the part that a joint's skin belongs to."""
     side, _, kind = name.rpartition("_")
-    if kind in ("neck", "head"):
+    if kind in ("neck", "head", "jaw") or "eye" in name:
         return 0
     if not side or kind == "collar":
         return 1

@@ -1,12 +1,12 @@
 """`odin register`."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from odin_engine.commands.arguments import add_device
 from odin_engine.commands.batch import for_each_file, output_paths
-from odin_engine.registration.options import EFFORTS, METRES_PER_UNIT, Options
+from odin_engine.commands.fit_options import add_fit_options, fit_options
 
 if TYPE_CHECKING:
     from odin_engine.registration.result import Registration
@@ -19,9 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="gets <stem>.npz for each scan"
     )
-    parser.add_argument("--quality", type=str.lower, choices=EFFORTS, default=Options.quality)
-    parser.add_argument("--unit", type=str.lower, choices=METRES_PER_UNIT, help="the scans' unit, if known")
-    parser.add_argument("--height", type=float, metavar="M", help="the person's height in metres, if known")
     parser.add_argument(
         "--skin", action="store_true", help="also bind the scan's own vertices to the skeleton"
     )
@@ -33,37 +30,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sequence", action="store_true", help="the scans, or one folder, are one person in motion"
     )
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--weights", type=Path, metavar="FILE", help="a network from `odin train registration`"
-    )
-    add_device(parser)
+    add_fit_options(parser)
 
 
 def save(registration: "Registration", target: Path) -> None:
     registration.save(target)
     confidence = registration.best.confidence
     warning = " (check this fit)" if confidence < 0.5 else ""
-    print(f"{target}: confidence {confidence:.2f}{warning}, {registration.seconds:.2f} s")
+    unit = f", unit {registration.unit}" if registration.unit else ""
+    print(f"{target}: confidence {confidence:.2f}{warning}{unit}, {registration.seconds:.2f} s")
 
 
 def run(args: argparse.Namespace) -> int:
-    options = Options(
-        quality=args.quality,
-        unit=args.unit,
-        height_m=args.height,
-        seed=args.seed,
-        fingers=args.skin if args.fingers is None else args.fingers,
-        skin=args.skin,
-        device=args.device,
-        weights=args.weights,
-    )
+    fingers = args.skin if args.fingers is None else args.fingers
+    options = replace(fit_options(args), fingers=fingers, skin=args.skin)
     from odin_engine import read_scan, register
     from odin_engine.formats.frames import ScanFiles
     from odin_engine.registration.models import models_for
     from odin_engine.registration.sequence import track
 
-    models_for(options)  # Bad weights or a missing GPU are told once, not for every scan.
+    models_for(options)  # A bad model file or a missing GPU is told once, not for every scan.
     if not args.sequence:
         return for_each_file(
             args.scans, args.out, ".npz", lambda scan, out: save(register(read_scan(scan), options), out)

@@ -4,13 +4,14 @@ import argparse
 from pathlib import Path
 
 from odin_engine.commands.arguments import add_clips, add_device, positive
+from odin_engine.commands.fit_options import add_body
 from odin_engine.errors import OdinError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_clips(parser)
     parser.add_argument("--out", type=Path, default=Path("runs/registration"), help="run again to resume")
-    parser.add_argument("--steps", type=positive, default=7000)
+    parser.add_argument("--steps", type=positive, default=6000)
     parser.add_argument("--batch-size", type=positive, default=16)
     parser.add_argument("--learning-rate", type=float, help="default: the preset's")
     network = parser.add_mutually_exclusive_group()
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--compile", dest="compiled", action="store_true", help="faster, but needs a C++ compiler"
     )
+    add_body(parser)
     add_device(parser)
 
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from odin_engine.body.model import BodyModel
 from odin_engine.fitting.fit import Fit
-from odin_engine.fitting.prior import load_prior
+from odin_engine.fitting.prior import PosePrior
 from odin_engine.geometry.neighbours import Neighbours
 
 LEARNING_RATE, POSE_WEIGHT, SHAPE_WEIGHT = 0.02, 1e-3, 0.2
@@ -15,10 +15,11 @@ STRETCH = 4.5
 
 
 @torch.enable_grad()
-def descend(fit: Fit, body: BodyModel, points: Float[Tensor, "points 3"], steps: int) -> Fit:
-    """For one fit. The built-in prior stands in for VPoser, and the scale is free."""
+def descend(
+    fit: Fit, body: BodyModel, points: Float[Tensor, "points 3"], steps: int, prior: PosePrior
+) -> Fit:
+    """For one fit. Unlike the paper's, its scale is free."""
     exposed = body.subset((body.areas > 0).nonzero()[:, 0]).leading(BETAS)
-    prior = load_prior(body.joint_names, points.device)
     change = points.new_zeros(1, 4 + fit.angles.numel() + BETAS, requires_grad=True)
     adam = torch.optim.Adam([change], LEARNING_RATE)
     for step in range(steps):

@@ -1,6 +1,6 @@
 """Everything that registration loads once and keeps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,9 +12,12 @@ from odin_engine.body.asset import load_body
 from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import PART_NAMES, part_of
 from odin_engine.device import choose_device
+from odin_engine.errors import OdinError
 from odin_engine.fitting.first_fit import FirstFitter
 from odin_engine.fitting.prior import PosePrior, load_prior
 from odin_engine.fitting.probes import Skin, joined, riding_on_joints, thinned_skin
+from odin_engine.linking.link import Link, link_for
+from odin_engine.linking.vposer import VPoser, VPoserPrior, load_vposer
 from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.registration.network.weights import WEIGHTS_FILE, load_denoiser
 from odin_engine.registration.options import Options
@@ -28,12 +31,21 @@ class Models:
     device: torch.device
     body: BodyModel
     network: Denoiser
-    prior: PosePrior
     first_fit: FirstFitter
     ordered: BodyModel
     """A body whose vertices are the network's ordered points."""
     coarse: Skin
     fine: Skin
+    link: Link | None = None
+    vposer: VPoser | None = None
+
+    @property
+    def prior(self) -> PosePrior:
+        return self.prior_for(self.body.joint_names)
+
+    def prior_for(self, names: tuple[str, ...]) -> PosePrior:
+        built_in = load_prior(names, self.device)
+        return built_in if self.vposer is None else VPoserPrior(self.vposer, built_in)
 
 
 def part_shares(body: BodyModel) -> Float[Tensor, "verts parts"]:
@@ -56,7 +68,6 @@ def load_models(device: torch.device, weights: Path, written: float) -> Models:
         device=device,
         body=body,
         network=network,
-        prior=load_prior(body.joint_names, device),
         first_fit=FirstFitter(body, network.landmarks),
         ordered=joined(body.subset(network.landmarks), joints_as_vertices(body)),
         coarse=thinned_skin(body, COARSE_SPACING, COARSE_BETAS),
@@ -65,5 +76,18 @@ def load_models(device: torch.device, weights: Path, written: float) -> Models:
 
 
 def models_for(options: Options) -> Models:
-    weights = options.weights or WEIGHTS_FILE
-    return load_models(choose_device(options.device), weights, weights.stat().st_mtime)
+    weights, device = Path(options.weights or WEIGHTS_FILE), choose_device(options.device)
+    if not weights.is_file():
+        raise OdinError(f"There is no file {weights}, which was named as the network's weights.")
+    return replace(
+        load_models(device, weights, weights.stat().st_mtime),
+        vposer=None if options.vposer is None else load_vposer(Path(options.vposer), device),
+        link=link_for(options, device),
+    )
+
+
+def body_for(options: Options) -> BodyModel:
+    """The body whose parameters a registration with these options gives."""
+    device = choose_device(options.device)
+    link = link_for(options, device)
+    return load_body(options.fingers, device) if link is None else link.body(options.fingers)

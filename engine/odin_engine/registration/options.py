@@ -7,6 +7,7 @@ from odin_engine.errors import OdinError
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 HUMAN_HEIGHTS_M = (0.5, 2.6)
+GENDERS = ("neutral", "female", "male")
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,20 @@ class Options:
     skin: bool = False
     """Also bind the scan's own vertices to the skeleton."""
     device: str = "auto"
-    weights: Path | None = None
+    weights: Path | str | None = None
     """A file from `odin train registration`, in place of the shipped network."""
+    body: Path | str | None = None
+    """A SMPL, SMPL-H or SMPL-X file, or its folder. The result is then in that model's parameters."""
+    gender: str | None = None
+    """Which of the folder's models; otherwise the neutral one, or the only one."""
+    betas: int = 10
+    """How many of that model's shape components are fitted."""
+    topology: Path | str | None = None
+    """A mesh of a person at rest, whose vertices, polygons and UVs the result takes."""
+    vposer: Path | str | None = None
+    """A VPoser checkpoint, or its folder, in place of the built-in pose prior."""
+    cache: Path | str | None = None
+    """Where links to `body` and `topology` are kept; otherwise the user's cache folder."""
 
     def __post_init__(self) -> None:
         if self.quality not in EFFORTS:
@@ -57,5 +70,9 @@ class Options:
         low, high = HUMAN_HEIGHTS_M
         if self.height_m is not None and not low <= self.height_m <= high:
             raise OdinError(f"The height is in metres, from {low} to {high}; {self.height_m:g} is not.")
+        if self.gender is not None and self.gender not in GENDERS:
+            raise OdinError(f"The gender must be one of {', '.join(GENDERS)}, not {self.gender!r}.")
+        if self.betas < 1:
+            raise OdinError(f"The number of betas must be 1 or more, not {self.betas}.")
         if self.seed < 0:
             raise OdinError(f"The seed must be 0 or more, not {self.seed}.")

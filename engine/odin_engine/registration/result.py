@@ -16,7 +16,7 @@ PER_HYPOTHESIS = ("poses", "betas", "offsets", "trans", "scale", "confidence", "
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """`vertices = scale * (SMPL(poses, betas, template + offsets) + trans)`; joints follow the betas alone."""
+    """`vertices = scale * (SMPL(poses, betas, template + offsets) + trans)`; joints ignore the offsets."""
 
     vertices: Float[np.ndarray, "verts 3"]
     joints: Float[np.ndarray, "joints 3"]
@@ -43,6 +43,8 @@ class Registration:
     """The best first. There are others only where they differ and explain the scan about as well."""
     binding: Binding | None
     seconds: float
+    unit: str = ""
+    """The unit that the scan was fitted at, given or guessed. Empty where the scale was solved."""
 
     @property
     def best(self) -> Hypothesis:
@@ -51,7 +53,8 @@ class Registration:
     def arrays(self) -> dict[str, np.ndarray]:
         """The contents of a result file."""
         about = {
-            key: getattr(self, key) for key in ("body_name", "body_hash", "joint_names", "faces", "seconds")
+            key: getattr(self, key)
+            for key in ("body_name", "body_hash", "joint_names", "faces", "seconds", "unit")
         }
         others = {
             f"hypothesis_{key}": [getattr(one, key) for one in self.hypotheses] for key in PER_HYPOTHESIS
@@ -68,4 +71,4 @@ class Registration:
 
     def save(self, path: Path | str) -> None:
         with write_whole(Path(path)) as file:
-            np.savez(file, **self.arrays())  # type: ignore[arg-type]
+            np.savez(file, **self.arrays())

@@ -51,8 +51,8 @@ def search(
     few, some = target.only(slice(COARSE_POINTS)), target.only(slice(FINE_POINTS))
     fits = models.first_fit(anchors.places)
     if effort.adam_steps:
-        fits, agreement = descend(fits[:1], models.body, some.points, effort.adam_steps), agreement[:1]
-        fits = resized(fits, models, few, known)
+        fits = descend(fits[:1], models.body, some.points, effort.adam_steps, known.prior)
+        fits, agreement = resized(fits, models, few, known), agreement[:1]
     else:
         fits = refine(fits, models.coarse, few, anchors, SETTLE, Known(known.prior))
         fits = refine(fits, models.coarse, few, anchors, COARSE, Known(known.prior))

@@ -96,6 +96,7 @@ def track(scans: Sequence[Scan], options: Options = DEFAULTS) -> Iterator[Regist
     models, started, rng = models_for(options), time.perf_counter(), np.random.default_rng(options.seed)
     performer = meet(scans, models, options, rng)
     before: tuple[Fit, RoughPose] | None = None
+    registration: Registration | None = None
     for number, scan in enumerate(scans, 1):
         try:
             count = points_needed(options) if options.fingers else FINE_POINTS
@@ -110,7 +111,9 @@ def track(scans: Sequence[Scan], options: Options = DEFAULTS) -> Iterator[Regist
             fresh = find_person(figure, models, EFFORTS[options.quality], rng, None)
             if (found := follow(fresh, performer, models, None))[2] > explained:
                 person, (fit, signs, explained) = fresh, found
-        registration = finish(scan, person, fit, signs, models, options, started, silent, performer.offsets)
+        registration = finish(
+            scan, person, fit, signs, models, options, started, silent, performer.offsets, registration
+        )
         before = fit, RoughPose.of(registration.best.joint_frames, models.body)
         yield registration
         started = time.perf_counter()

@@ -8,11 +8,11 @@ from jaxtyping import Float, Int
 from scipy.spatial import cKDTree
 
 from odin_engine.body.angles import to_rotations
-from odin_engine.body.asset import load_body, load_population
 from odin_engine.geometry.mesh import vertex_normals
 from odin_engine.geometry.rotations import rotate
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
 from odin_engine.training.registration.cloud import Cloud, unit
+from odin_engine.training.registration.people import People, people_of
 
 POINTS_PER_M2 = 2800
 STANDARD_HEIGHT_M = 1.7
@@ -32,8 +32,9 @@ class Person:
 
 
 class Wardrobe:
-    def __init__(self) -> None:
-        self.body = body = load_body(hands=True)
+    def __init__(self, people: People | None = None) -> None:
+        self.people = people or people_of()
+        self.body = body = self.people.body
         self.rest = body.template.numpy()
         self.at = dict(zip(body.joint_names, body.joint_template.numpy(), strict=True))
         # Cloth does not follow nostrils and toes, so it is lifted along smoothed normals.
@@ -90,7 +91,7 @@ class Wardrobe:
         return offsets
 
     def person(self, angles: Float[torch.Tensor, "joints 3"], rng: np.random.Generator) -> Person:
-        population = load_population()
+        population = self.people.betas
         first, second = population[rng.integers(len(population), size=2)]
         # Mostly between two people, since the population is rich in caricatures.
         betas = first.lerp(second, rng.uniform(0, 0.5))

@@ -19,6 +19,7 @@ from odin_engine.training.clips import Frames
 from odin_engine.training.poses import random_poses
 from odin_engine.training.registration.cloud import CLUTTER
 from odin_engine.training.registration.dress import Wardrobe
+from odin_engine.training.registration.people import People
 from odin_engine.training.registration.synthesis import scan_people
 
 # On each side. Hands and feet get more than their area's share, since they show how a limb is rolled.
@@ -77,7 +78,9 @@ class Batch(NamedTuple):
 class Examples(torch.utils.data.Dataset[Batch]):
     """Batch number n is the same whenever it is asked for. No scan is turned: the network cannot tell."""
 
-    def __init__(self, frames: Frames, network: Denoiser, batch_size: int, seed: int) -> None:
+    def __init__(
+        self, frames: Frames, network: Denoiser, batch_size: int, seed: int, people: People | None = None
+    ) -> None:
         self.frames, self.landmarks, self.batch_size, self.seed = (
             frames,
             network.landmarks.cpu(),
@@ -85,7 +88,7 @@ class Examples(torch.utils.data.Dataset[Batch]):
             seed,
         )
         self.cut, self.points = network.cut, network.scan_points
-        self.wardrobe, self.body = Wardrobe(), load_body()
+        self.wardrobe, self.body = Wardrobe(people), load_body()
         self.drawn: tuple[int, Frames] | None = None
         self.recent = lru_cache(BATCHES_PER_ECHO)(self.synthesise)
 

@@ -19,6 +19,7 @@ from odin_engine.training.clips import load_clips
 from odin_engine.training.loop import Schedule, train
 from odin_engine.training.registration.examples import Batch, Examples, choose_landmarks
 from odin_engine.training.registration.objectives import LOSSES, CosineSchedule, paper_optimisers
+from odin_engine.training.registration.people import people_of
 
 VALIDATION_BATCHES = 12
 LOST_CM = 12.0
@@ -37,6 +38,9 @@ class Run:
     start: Path | None = None
     seed: int = 0
     compiled: bool = False
+    body: Path | None = None
+    """A user's own model, to draw the people from."""
+    gender: str | None = None
 
 
 def first_network(run: Run, device: torch.device) -> Denoiser:
@@ -71,8 +75,9 @@ def train_denoiser(run: Run, device: torch.device) -> None:
     """The weights that validate best go to registration.safetensors in the run's folder."""
     training, held_out = load_clips(run.clips)
     network = first_network(run, device)
-    examples = Examples(training, network, run.batch_size, run.seed + 1)
-    unseen = Examples(held_out, network, run.batch_size, 0)
+    people = people_of(run.body, run.gender)
+    examples = Examples(training, network, run.batch_size, run.seed + 1, people)
+    unseen = Examples(held_out, network, run.batch_size, 0, people)
     validation = [unseen[number].to(device) for number in range(VALIDATION_BATCHES)]
     loss = torch.compile(LOSSES[network.preset]) if run.compiled else LOSSES[network.preset]
     batches: Iterator[Batch] | None = None
@@ -82,7 +87,13 @@ def train_denoiser(run: Run, device: torch.device) -> None:
         # Beside a GPU the cores are free to make scans. Without one they are busy training.
         workers = 0 if device.type == "cpu" else torch.get_num_threads()
         batches = batches or iter(
-            DataLoader(examples, None, sampler=range(step, run.steps), num_workers=workers)
+            DataLoader(
+                examples,
+                None,
+                sampler=range(step, run.steps),
+                num_workers=workers,
+                generator=torch.Generator(),
+            )
         )
         batch = next(batches).to(device)
         time = (torch.arange(run.batch_size, device=device) + torch.rand(1, device=device)) / run.batch_size

@@ -1,0 +1,88 @@
+"""From a fit of the built-in body to the parameters of the user's own model."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from odin_engine.body.model import BodyModel
+from odin_engine.body.skeleton import SMPL_NAMES
+from odin_engine.fitting.fingers import hand_skin
+from odin_engine.fitting.fit import Fit
+from odin_engine.fitting.known import Known
+from odin_engine.fitting.matching import Target
+from odin_engine.fitting.probes import Skin, thinned_skin
+from odin_engine.fitting.refine import Stage, refine
+from odin_engine.fitting.terms import Anchors
+from odin_engine.linking.smpl_files import without_face
+from odin_engine.registration.result import Hypothesis
+
+SKIN_SPACING, ANCHOR_SPACING = 0.03, 0.05
+SPREAD, HAND_SPREAD = 0.015, 0.005
+SCAN_POINTS = 4096
+TO_PLACES = Stage(steps=3, reach=(0, 0), surface=0, anchors=1.0, pose=0.1)
+# The places already stand for what the scan lacks, so the skin need not seek the scan.
+TO_SCAN = Stage(steps=3, reach=(0.03, 0.02), surface=6e6, anchors=0.5, pose=0.1, both_ways=0)
+
+
+def on_joints(fit: Fit, names: tuple[str, ...], others: tuple[str, ...]) -> Fit:
+    """The fit for another skeleton. Joints that are new to it are at rest."""
+    angles = torch.nn.functional.pad(fit.angles, (0, 0, 0, 1))
+    return replace(fit, angles=angles[:, [names.index(name) if name in names else -1 for name in others]])
+
+
+@dataclass(frozen=True)
+class Transfer:
+    model: BodyModel
+    skin: Skin
+    """Of the model less its jaw and eyes, which a scan of a whole person says too little about."""
+    anchored: Int[Tensor, " anchors"]
+    spreads: Float[Tensor, " anchors"]
+
+    @classmethod
+    def into(cls, model: BodyModel) -> "Transfer":
+        body = without_face(model)
+        even = thinned_skin(body, ANCHOR_SPACING).vertices
+        sides = () if body.joint_names == SMPL_NAMES else ("left", "right")
+        anchored = torch.cat([even, *(hand_skin(body, side).vertices for side in sides)])
+        spreads = torch.full_like(anchored, HAND_SPREAD, dtype=torch.float32)
+        spreads[: len(even)] = SPREAD
+        return cls(model, thinned_skin(body, SKIN_SPACING), anchored, spreads)
+
+    @property
+    def fitted_joints(self) -> tuple[str, ...]:
+        return self.skin.whole.joint_names
+
+    def solve(
+        self,
+        start: Fit,
+        names: tuple[str, ...],
+        places: Float[Tensor, "verts 3"],
+        target: Target,
+        known: Known,
+        like: Hypothesis | None = None,
+    ) -> tuple[Fit, Float[Tensor, "verts 3"]]:
+        """The fit and the offsets that put the model's vertices at `places`.
+
+        `start` is the built-in body's fit, of the joints `names`. The betas and offsets of `like` are kept.
+        """
+        skin, anchored = self.skin, self.skin.whole.subset(self.anchored)
+        betas = torch.zeros_like(self.model.joint_directions[0, 0])
+        if like is not None:
+            betas, offsets = places.new_tensor(like.betas), places.new_tensor(like.offsets)
+            skin = skin.of_one_person(betas, offsets)
+            anchored = anchored.of_one_person(betas, offsets[self.anchored])
+        fit = replace(on_joints(start, names, self.fitted_joints), betas=betas[None])
+        if known.scale is not None:
+            fit = replace(fit, scale=torch.full_like(fit.scale, known.scale))
+        anchors = Anchors(anchored, places[None, self.anchored], self.spreads[None])
+        fit = replace(fit, place=fit.place + (anchors.places - fit.posed(anchored).vertices).mean(1))
+        for stage in (TO_PLACES, TO_SCAN):
+            fit = refine(fit, skin, target.only(slice(SCAN_POINTS)), anchors, stage, known)
+
+        fit = on_joints(fit, self.fitted_joints, self.model.joint_names)
+        if like is None:
+            posed = self.model.posed(fit.rotations(self.model)[0], fit.betas[0])
+            offsets = posed.offsets_to((places - fit.place) / fit.scale)
+        return fit, offsets
