@@ -1,5 +1,6 @@
 """A picture of figures side by side, rendered with no display."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,12 @@ import numpy as np
 from bpy.types import Material, Mesh, Object, Scene
 from mathutils import Matrix, Vector
 
+from build_support.scratch_blender import MODULE
+
 GREY, BONE_BLUE, INK = (0.27, 0.28, 0.31, 1), (0.02, 0.25, 0.9, 1), (0.02, 0.02, 0.03, 1)
 BONE_POINTS = np.array([(0, 0, 0), (1, 0.15, 0), (0, 0.15, 1), (-1, 0.15, 0), (0, 0.15, -1), (0, 1, 0)])
 BONE_FACES = [(tip, 1 + side, 1 + (side + 1) % 4) for tip in (0, 5) for side in range(4)]
+POINT_RADIUS = 0.002
 MARGIN = 0.12
 """Around each figure, in heights of the tallest."""
 
@@ -86,6 +90,8 @@ def add_figure(scene: Scene, figure: Figure, location: Any, scale: float) -> Non
             mesh.materials.append(plain(GREY))
         added = add(scene, mesh, location)
         added.scale = (scale,) * 3
+        if not mesh.polygons:
+            sys.modules[MODULE].scene.meshes.show_as_points(added, POINT_RADIUS / scale)
         added.visible_shadow = added.visible_diffuse = not mesh.name.startswith("Bones")
 
 
