@@ -67,5 +67,5 @@ RELAXED_CURL = 0.2
 def on_both_sides(posture: Posture, names: tuple[str, ...]) -> Float[Tensor, "joints 3"]:
     """Angles for a whole skeleton, zero where the posture says nothing."""
     rows = [posture.get(kind_of(name), (0, 0, 0)) if "left" in name else (0, 0, 0) for name in names]
-    left = torch.tensor(rows, dtype=torch.float32)
+    left = torch.tensor(rows, dtype=torch.float32, device="cpu")
     return left + mirrored(left, names)

@@ -57,7 +57,7 @@ def fit_hand(fit: Fit, body: BodyModel, side: str, target: Target, noise: float)
     others = fit.posed(body).vertices[0, (body.weights[:, joints].sum(1) < 0.2) & (body.areas > 0)]
     to_hand = Neighbours(posed.vertices.flatten(0, 1)).query(near.points)[0]
     own = (to_hand < Neighbours(others).query(near.points)[0] - 0.003).nonzero()[:MOST_POINTS, 0]
-    if len(own) < FEWEST_POINTS or noise > NOISIEST:
+    if len(own) < FEWEST_POINTS or noise >= NOISIEST:
         return fit
 
     near = near.only(own)

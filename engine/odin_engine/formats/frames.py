@@ -34,8 +34,6 @@ class ScanFiles(Sequence[Scan]):
         return len(self.paths)
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return ScanFiles(self.paths[index])
         try:
             return read_scan(self.paths[index])
         except OdinError as error:

@@ -12,6 +12,8 @@ from odin_engine.body.asset import ASSETS
 from odin_engine.registration.evidence import Evidence
 
 CONFIDENCE_FILE = ASSETS / "confidence.safetensors"
+LEAST_COVERED = 0.08
+"""Any small scrap lies well on some part of a body."""
 
 
 @cache
@@ -25,6 +27,7 @@ class Signs:
 
     whole: Float[Tensor, "fits signs"]
     parts: Float[Tensor, "fits parts signs"]
+    covered: Float[Tensor, " fits"]
 
     @classmethod
     def of(cls, evidence: Evidence, agreement: Float[Tensor, "fits parts"], trusted: Tensor) -> "Signs":
@@ -39,10 +42,11 @@ class Signs:
         whole += [-evidence.pose_surprise.log1p(), odds(agreement[:, :2].mean(1))]
         own = [odds(evidence.part_explained), odds(evidence.part_covered), odds(agreement)]
         parts = torch.broadcast_tensors(*own, *(sign[:, None] for sign in shared))
-        return cls(torch.stack([*whole, *shared], -1), torch.stack(parts, -1))
+        return cls(torch.stack([*whole, *shared], -1), torch.stack(parts, -1), evidence.covered)
 
     def confidence(self) -> Float[Tensor, " fits"]:
-        return (self.whole @ coefficients(self.whole.device)["whole"]).sigmoid()
+        enough = (self.covered / LEAST_COVERED - 1).clamp(0, 1)
+        return enough * (self.whole @ coefficients(self.whole.device)["whole"]).sigmoid()
 
     def part_confidence(self) -> Float[Tensor, "fits parts"]:
         return (self.parts @ coefficients(self.parts.device)["parts"]).sigmoid()

@@ -15,6 +15,8 @@ from odin_engine.registration.models import part_shares
 REACH = 0.045
 PARTIAL = 0.75
 TYPICAL_BETAS = 24
+COVERED_MERIT, AGREEMENT_MERIT = 0.1, 0.004
+"""Covering counts little, or a limb that the scan lacks would be rewarded for lying on another."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,12 @@ class Evidence:
 
     def merit(self, agreement: Float[Tensor, "fits parts"]) -> Float[Tensor, " fits"]:
         surprise = 0.01 * self.pose_surprise + 0.005 * self.shape_surprise
-        return self.explained + 0.25 * self.covered - surprise + 0.01 * agreement.log().mean(1)
+        return (
+            self.explained
+            + COVERED_MERIT * self.covered
+            - surprise
+            + AGREEMENT_MERIT * agreement.log().sum(1)
+        )
 
 
 def weigh(fit: Fit, skin: Skin, target: Target) -> Evidence:

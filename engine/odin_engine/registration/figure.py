@@ -32,6 +32,8 @@ class Figure:
     normals: Float[Tensor, "points 3"] | None
     supports: tuple[Slab, ...]
     """The floors and walls that were left out, in the scan's frame."""
+    was_noisy: bool = False
+    """Whether the points were denoised, which leaves them smooth but without fine detail."""
 
     def resized(self, factor: float) -> "Figure":
         """The same figure, `factor` times as large in the working frame."""

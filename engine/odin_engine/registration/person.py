@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from odin_engine.fitting.fingers import NOISIEST
 from odin_engine.fitting.matching import Target
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.registration.figure import FEWEST_POINTS, Figure
@@ -55,4 +56,4 @@ def find_person(
     hypotheses = group_samples(guesses.ordered, models.ordered, effort.hypotheses)
     joints = hypotheses.anchors.places[0, -len(models.body.parents) :]
     target, noise = make_target(figure, (1 - clutter).clamp_min(0.05), joints, models.body.parents)
-    return Person(figure, target, noise, hypotheses)
+    return Person(figure, target, max(noise, NOISIEST * figure.was_noisy), hypotheses)

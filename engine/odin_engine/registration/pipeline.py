@@ -7,6 +7,7 @@ import torch
 from jaxtyping import Float
 
 from odin_engine.progress import Progress, silent, within
+from odin_engine.registration.cleaning import denoised
 from odin_engine.registration.figure import isolate_figure
 from odin_engine.registration.finish import finish, points_needed
 from odin_engine.registration.models import models_for
@@ -42,7 +43,7 @@ def refine(
     report("Isolating the figure", 0.05)
     rough = None if joint_frames is None else RoughPose.of(joint_frames, models.body)
     surface = Surface.of(scan) if rough is None else rough.around(Surface.of(scan))
-    figure = isolate_figure(surface, points_needed(options), rng, models.device)
+    figure = denoised(isolate_figure(surface, points_needed(options), rng, models.device))
 
     report("Diffusing the body's points", 0.15)
     person = find_person(figure, models, effort, rng, rough)

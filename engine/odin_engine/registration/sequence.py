@@ -2,70 +2,34 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from odin_engine.errors import OdinError
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.known import Known
-from odin_engine.fitting.offsets import ROUNDS, fit_offsets
-from odin_engine.fitting.probes import Skin
 from odin_engine.fitting.refine import refine
 from odin_engine.progress import Progress, silent
 from odin_engine.registration.confidence import Signs
 from odin_engine.registration.evidence import weigh
-from odin_engine.registration.figure import isolate_figure
 from odin_engine.registration.finish import finish, points_needed
 from odin_engine.registration.models import Models, models_for
 from odin_engine.registration.options import EFFORTS, Options
+from odin_engine.registration.performer import Performer, isolate_frame, meet
 from odin_engine.registration.person import Person, find_person
 from odin_engine.registration.pipeline import DEFAULTS
 from odin_engine.registration.result import Registration
 from odin_engine.registration.rough_pose import RoughPose
-from odin_engine.registration.search import COARSE, COARSE_POINTS, FINE, FINE_POINTS, search
-from odin_engine.registration.size import known_from
-from odin_engine.registration.surface import Surface
+from odin_engine.registration.search import COARSE, COARSE_POINTS, FINE, FINE_POINTS
 from odin_engine.scan import Scan
 
 TRACKING = replace(EFFORTS["fast"], samples=1, diffusion_steps=2, hypotheses=1)
 INERTIA = 10.0
 """Holds what the scan hardly shows, such as a straight arm's roll, from flickering."""
 LOST_TRACK = 0.08
-"""A frame explained this much worse than the first is searched afresh."""
-TRIES_FOR_SHAPE = 5
-
-
-@dataclass(frozen=True)
-class Performer:
-    """The person, as the first good scan shows them."""
-
-    fit: Fit
-    offsets: Tensor
-    size: float
-    """Scan units to a metre."""
-    explained: float
-    coarse: Skin
-    fine: Skin
-
-
-def meet(scans: Sequence[Scan], models: Models, options: Options, rng: np.random.Generator) -> Performer:
-    effort, tries = EFFORTS[options.quality], []
-    for scan in scans[:TRIES_FOR_SHAPE]:
-        figure = isolate_figure(Surface.of(scan), effort.detail_points, rng, models.device)
-        person = find_person(figure, models, effort, rng, None)
-        known = known_from(options, person.figure.size, models)
-        fits, signs = search(person.hypotheses, person.target, models, effort, known)
-        tries.append((float(signs.confidence()[0]), person, fits[:1]))
-        if tries[-1][0] > 0.8:
-            break
-    _, person, fit = max(tries, key=lambda one: one[0])
-    offsets = fit_offsets(fit, models.body, person.target, person.noise, ROUNDS)
-    coarse, fine = (skin.of_one_person(fit.betas[0], offsets) for skin in (models.coarse, models.fine))
-    explained = float(weigh(fit, fine, person.target.only(slice(COARSE_POINTS))).explained)
-    return Performer(fit, offsets, person.figure.size * float(fit.scale), explained, coarse, fine)
+"""A frame explained this much worse than the performer's own frames is searched afresh."""
 
 
 def follow(
@@ -76,9 +40,9 @@ def follow(
     few, some = person.target.only(slice(COARSE_POINTS)), person.target.only(slice(FINE_POINTS))
     fits = models.first_fit(anchors.places)
     scale = torch.full_like(fits.scale, performer.size / person.figure.size)
-    fits = replace(fits, betas=performer.fit.betas.expand(len(fits), -1), scale=scale)
+    fits = replace(fits, betas=performer.betas.expand(len(fits), -1), scale=scale)
     fits = replace(fits, place=fits.place + (anchors.places - fits.posed(anchors.body).vertices).mean(1))
-    anchors = replace(anchors, body=anchors.body.of_one_person(performer.fit.betas[0]))
+    anchors = replace(anchors, body=anchors.body.of_one_person(performer.betas))
     known = Known(models.prior, scale=float(scale[0]))
     fits = refine(fits, performer.coarse, few, anchors, replace(COARSE, steps=3), known)
     best = weigh(fits, performer.coarse, few).merit(agreement).argmax()[None] if len(fits) > 1 else slice(1)
@@ -97,12 +61,9 @@ def track(scans: Sequence[Scan], options: Options = DEFAULTS) -> Iterator[Regist
     performer = meet(scans, models, options, rng)
     before: tuple[Fit, RoughPose] | None = None
     registration: Registration | None = None
-    for number, scan in enumerate(scans, 1):
-        try:
-            count = points_needed(options) if options.fingers else FINE_POINTS
-            figure = isolate_figure(Surface.of(scan), count, rng, models.device)
-        except OdinError as error:
-            raise OdinError(f"Scan {number} of the sequence: {error}") from error
+    count = points_needed(options) if options.fingers else FINE_POINTS
+    for index, scan in enumerate(scans):
+        figure = isolate_frame(scan, index, count, rng, models)
         explained = -1.0
         if before is not None:
             person = find_person(figure, models, TRACKING, rng, before[1])

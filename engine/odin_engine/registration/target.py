@@ -30,6 +30,11 @@ def outward_guess(
     )
 
 
+def noise_of(around: Float[Tensor, "points near 3"], normals: Float[Tensor, "points 3"]) -> float:
+    """From how far each point, the first of its neighbourhood, stands off its five nearest."""
+    return 1.4 * float(((around[:, 0] - around[:, 1:6].mean(1)) * normals).sum(1).abs().median())
+
+
 def make_target(
     figure: Figure,
     trust: Float[Tensor, " points"],
@@ -47,5 +52,4 @@ def make_target(
     index = Neighbours(support)
     near = index.query(support, NORMAL_NEIGHBOURS)[1]
     normals = oriented(plane_normals(support[near]), outward_guess(support, joints, parents), near)
-    roughness = ((support - support[near[:, 1:6]].mean(1)) * normals).sum(1).abs().median()
-    return Target(points, normals[index.query(points)[1][:, 0]], trust), 1.4 * float(roughness)
+    return Target(points, normals[index.query(points)[1][:, 0]], trust), noise_of(support[near], normals)

@@ -88,12 +88,5 @@ def build_graph(points: Float[np.ndarray, "points 3"], faces: Int[np.ndarray, "f
     )
     edges, uses = np.unique(np.sort(edges, 1) @ [count, 1], return_counts=True)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
-    return Graph(
-        node_of,
-        cell,
-        places,
-        normals,
-        areas + 1e-9,
-        np.column_stack(np.divmod(edges, count)),
-        np.where(uses > 1, STRENGTH, LONE_STRENGTH),
-    )
+    ends, strengths = np.column_stack(np.divmod(edges, count)), np.where(uses > 1, STRENGTH, LONE_STRENGTH)
+    return Graph(node_of, cell, places, normals, areas + 1e-9, ends, strengths)

@@ -13,13 +13,13 @@ from odin_engine.rigging.graph import Graph, adjacency, pieces
 
 NORMAL_REACH = 0.02
 TRUSTED_GAP = 0.02
-TOUCHING = 0.035
+TOUCHING, CONTACT_TRUST = 0.035, 0.03
 FAR_AT_REST = 0.13
 """Neighbours whose places on the resting body are this much further apart only touch."""
 CREASE, FAR_ACROSS_CREASE = 0.3, 0.06
 """Less will do where the skin on the two sides faces apart, as between fused thighs."""
 HINT_SMOOTHING = 0.04
-HINT_ROUNDS = ((1.0, 0.1), (0.03, 0.15), (1e-5, 0.6))
+HINT_ROUNDS = ((0.03, 0.06), (1e-3, 0.15), (1e-6, 0.6))
 """How well a hint crosses what looks like a bridge, and how hard it pulls: first the parts are told
 apart, then the fingers within a hand."""
 SMOOTHING = 0.015
@@ -62,8 +62,8 @@ def outward_normals(graph: Graph, donor: Donor) -> Float[np.ndarray, "nodes 3"]:
     nearest = donor.normals[cKDTree(donor.places).query(graph.places)[1]]
     piece = pieces(graph.edges, len(nearest))
     votes = np.bincount(piece, graph.areas * np.sign((graph.normals * nearest).sum(1)))
-    votes = (votes / np.bincount(piece, graph.areas))[piece, None]
-    return np.where(abs(votes) > 0.25, graph.normals * np.sign(votes), nearest)
+    lean = (votes / np.bincount(piece, graph.areas))[piece, None]
+    return np.where(abs(lean) > 0.25, graph.normals * np.sign(lean), nearest)
 
 
 def match(
@@ -88,7 +88,7 @@ def transfer_weights(
     normals = outward_normals(graph, donor)
     start, end = graph.edges.T
     lengths = np.linalg.norm(graph.places[start] - graph.places[end], axis=1)
-    doubt = np.where(donor.in_contact(), 0.03, 1.0)
+    doubt = np.where(donor.in_contact(), CONTACT_TRUST, 1.0)
 
     def torn(vertex: np.ndarray) -> np.ndarray:
         a, b = vertex[start], vertex[end]

@@ -53,6 +53,7 @@ class Dice:
 def mixed_limbs(angles: Poses, clips: Poses, rarity: Tensor, dice: Dice) -> Poses:
     """Each limb may come from another frame, a named posture, or anywhere within its limits."""
     low, high = limits(NAMES, angles.device)
+    kinds: tuple[str, ...]
     for kinds, postures in ((LEG, LEGS), (ARM, ARMS)):
         named = dice.posture(list(postures.values())) + 0.13 * dice.normal(len(NAMES), 3)
         angles = named.where(dice.chance(0.25) & joints_of(kinds), angles)

@@ -75,7 +75,7 @@ class PaperDenoiser(Denoiser):
         self, noisy: Float[Tensor, "batch ordered 3"], sigma: Float[Tensor, " batch"], scan: Features
     ) -> Float[Tensor, "1 batch ordered 3"]:
         width, count = self.size.width, noisy.shape[1]
-        time = self.time(sinusoids(torch.searchsorted(self.sigmas, sigma).float(), width))
+        time = self.time(sinusoids(torch.searchsorted(self.sigmas, sigma.contiguous()).float(), width))
         sigma = sigma[:, None, None]
         shrunk = noisy * (1 + (STRETCH * sigma).square()).rsqrt()
         local = self.local(gather(scan.local, torch.cdist(shrunk, scan.points).argmin(-1)))

@@ -21,13 +21,14 @@ ABSTRACTIONS = (
 PROPAGATIONS = ((768, 256, 256), (512, 256, 256), (352, 256, 128), (128, 128, 128, 128))
 
 
-class SharedMlp(nn.Sequential):
+class SharedMlp(nn.Module):
     def __init__(self, *widths: int) -> None:
         layers = [(nn.Linear(a, b), nn.BatchNorm1d(b), nn.ReLU()) for a, b in pairwise(widths)]
-        super().__init__(*(module for layer in layers for module in layer))
+        super().__init__()
+        self.layers = nn.Sequential(*(module for layer in layers for module in layer))
 
     def forward(self, rows: Tensor) -> Tensor:
-        return super().forward(rows.flatten(0, -2)).unflatten(0, rows.shape[:-1])
+        return self.layers(rows.flatten(0, -2)).unflatten(0, rows.shape[:-1])
 
 
 class PointNet(nn.Module):

@@ -75,7 +75,7 @@ def with_props(person: Person, up: Vector, rng: np.random.Generator) -> Cloud:
     cloud = person.outside
     knees_together = np.linalg.norm(person.joints[4] - person.joints[5]) < 0.45
     standing = up @ (person.joints[0] - person.joints[7:9].mean(0)) > 0.7
-    statue = knees_together and standing and rng.random() < 0.2
+    statue = bool(knees_together and standing) and rng.random() < 0.2
     if knees_together and rng.random() < (0.75 if statue else 0.11):
         cloud = with_skirt(cloud, person, rng.uniform(1.5, 2.15) if statue else rng.uniform(0.5, 2.0), rng)
     for _ in range(2):

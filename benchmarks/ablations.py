@@ -1,0 +1,103 @@
+"""The ordered diffusion paper's ablations, at the compact size and with equal training.
+
+    python benchmarks/ablations.py CLIPS [--steps 400]
+
+Trains each variant that runs/ablations lacks, then scores it on synthetic scans from held-out clips.
+"""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from odin_engine.body.skeleton import SMPL_IN_SMPLH
+from odin_engine.fitting.known import Known
+from odin_engine.geometry.neighbours import Neighbours
+from odin_engine.registration.figure import Figure
+from odin_engine.registration.guesses import sample_ordered_points
+from odin_engine.registration.hypotheses import group_samples, standard_size
+from odin_engine.registration.models import Models, models_for
+from odin_engine.registration.network.denoiser import Denoiser
+from odin_engine.registration.options import EFFORTS, Options
+from odin_engine.registration.search import search
+from odin_engine.registration.target import make_target
+from odin_engine.training.clips import load_clips
+from odin_engine.training.poses import random_poses
+from odin_engine.training.registration.dress import Wardrobe
+from odin_engine.training.registration.run import Run, train_denoiser
+from odin_engine.training.registration.synthesis import Scanned, scan_people
+
+VARIANTS = (None, "position_codes", "local_features", "diffusion")
+CUT_OFFS = (6.0, 2.0, 0.5, 0.0)
+
+
+def errors_cm(scanned: Scanned, models: Models, samples: int) -> tuple[float, float]:
+    """Of the ordered points as sampled, and of the same points on the refined body."""
+    points, person = torch.tensor(scanned.cloud.points).float(), scanned.person
+    truth = torch.tensor(np.vstack([person.skin[models.network.landmarks], person.joints[SMPL_IN_SMPLH]]))
+    effort = replace(EFFORTS["balanced"], samples=samples)
+    guesses = sample_ordered_points(points, models.network, effort, np.random.default_rng(0))
+    ordered = min(guesses.ordered, key=lambda one: float(Neighbours(one).query(points)[0].mean()))
+    before = 100 * float((ordered - truth).norm(dim=1).mean())
+    factor = 1 / standard_size(ordered[None], models.body)
+    figure, ordered = Figure(np.zeros(3), 1, points, None, ()).resized(factor), factor * ordered
+    trust = (1 - guesses.clutter_at(points)).clamp_min(0.05)
+    target, _ = make_target(figure, trust, ordered[-len(SMPL_IN_SMPLH) :], models.body.parents)
+    fits, _ = search(
+        group_samples(ordered[None], models.ordered, 1), target, models, effort, Known(models.prior)
+    )
+    return before, 100 * float((fits.posed(models.ordered).vertices[0] / factor - truth).norm(dim=1).mean())
+
+
+@contextmanager
+def local_only_below(network: Denoiser, cut_off: float) -> Iterator[None]:
+    def switch(_: Any, inputs: tuple[Any, ...]) -> None:
+        network.size = replace(network.size, local_features=bool(inputs[1][0] < cut_off))
+
+    with network.register_forward_pre_hook(switch):
+        yield
+    network.size = replace(network.size, local_features=True)
+
+
+@torch.no_grad()
+def print_row(name: str, scans: list[Scanned], models: Models, samples: int = 1) -> None:
+    errors = np.array([errors_cm(scanned, models, samples) for scanned in scans])
+    figures = "".join(
+        f"{mean:8.1f}{median:8.1f}" for mean, median in zip(errors.mean(0), np.median(errors, 0), strict=True)
+    )
+    print(f"{name:38}{figures}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clips", type=Path)
+    parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--scans", type=int, default=64)
+    args = parser.parse_args()
+    folders = {without: Path("runs/ablations", without or "whole") for without in VARIANTS}
+    for without, folder in folders.items():
+        train_denoiser(
+            Run(args.clips, folder, args.steps, batch_size=8, without=without), torch.device("cpu")
+        )
+
+    poses = random_poses(load_clips(args.clips)[1], args.scans, 7)
+    scans = scan_people(Wardrobe(), poses, 4096, np.random.default_rng(7))
+    print(f"{'cm':38}  sampled: mean, median  refined: mean, median")
+    for without, folder in folders.items():
+        models = models_for(Options(device="cpu", weights=folder / "registration.safetensors"))
+        print_row(f"without {without}" if without else "whole", scans, models)
+        if without is None:
+            print_row("whole, best of 10 by Chamfer distance", scans, models, samples=10)
+            for cut_off in CUT_OFFS:
+                with local_only_below(models.network, cut_off):
+                    print_row(f"local features only at noise under {cut_off}", scans, models)
+    print_row("shipped weights", scans, models_for(Options(device="cpu")))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import trimesh
+from people import person
+
+from odin_engine.cli import main
+from odin_engine.commands.batch import output_paths
+from odin_engine.formats.atomic import write_whole
+
+
+@pytest.fixture(scope="module")
+def cloud():
+    return trimesh.PointCloud(person().cloud())
+
+
+def test_a_bad_file_does_not_stop_the_others(tmp_path, cloud, capsys):
+    cloud.export(tmp_path / "größe 1.ply")
+    (tmp_path / "cut.ply").write_bytes((tmp_path / "größe 1.ply").read_bytes()[:999])
+    scans = [str(tmp_path / name) for name in ("cut.ply", "missing.obj", "größe 1.ply")]
+    assert main(["register", *scans, "--out", str(tmp_path / "out"), "--skin", "--quality", "fast"]) == 1
+    errors = capsys.readouterr().err
+    assert "cut.ply" in errors and "missing.obj" in errors
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["größe 1.npz"]
+    result = np.load(tmp_path / "out" / "größe 1.npz")
+    assert result["format_version"] == 1 and result["joint_frames"].shape == (52, 4, 4)
+    assert result["scan_rest"].shape == cloud.vertices.shape and result["scan_faces"].shape == (0, 3)
+
+
+def test_a_folder_is_tracked_in_the_order_of_its_numbers(tmp_path, cloud, capsys):
+    for number in (10, 2):
+        cloud.export(tmp_path / f"frame{number}.ply")
+    assert (
+        main(["register", str(tmp_path), "--sequence", "--quality", "fast", "--out", str(tmp_path / "out")])
+        == 0
+    )
+    lines = capsys.readouterr().out.splitlines()
+    assert "frame2.npz" in lines[0] and "frame10.npz" in lines[1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--height", "175"], "in metres"),
+        (["--height", "1.7", "--unit", "m"], "not both"),
+        (["--weights", __file__], "does not hold weights"),
+    ],
+)
+def test_bad_options_are_named(tmp_path, capsys, flags, cause):
+    assert main(["register", "scan.ply", "--out", str(tmp_path), *flags]) == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_inputs_with_one_stem_get_different_outputs(tmp_path):
+    sources = [tmp_path / name for name in ("a/scan.ply", "b/SCAN.obj", "scan-2.ply")]
+    assert [path.name for path in output_paths(sources, tmp_path, ".npz")] == [
+        "scan.npz",
+        "SCAN-3.npz",
+        "scan-2.npz",
+    ]
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "result").write_text("old")
+    with pytest.raises(OSError), write_whole(tmp_path / "result") as file:
+        file.write(b"half")
+        raise OSError("No space left on device")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_help_loads_no_torch_and_registration_loads_no_training():
+    program = """
+import contextlib, sys, odin_engine.cli
+with contextlib.suppress(SystemExit):
+    odin_engine.cli.main(["--help"])
+assert "torch" not in sys.modules
+from odin_engine import register, register_sequence, resample, read_scan
+assert not [name for name in sys.modules if name == "bpy" or name.startswith("odin_engine.training")]
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -1,0 +1,113 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from people import person
+from safetensors.torch import load_file
+from scipy.spatial.transform import Rotation
+
+from odin_engine import Options, Scan, register
+from odin_engine.body.angles import limits, to_rotations
+from odin_engine.body.asset import CPU, load_body
+from odin_engine.body.collision import fill_with_balls
+from odin_engine.body.model import chain
+from odin_engine.cli import main
+from odin_engine.registration import options
+from odin_engine.registration.network.weights import WEIGHTS_FILE, load_denoiser
+from odin_engine.training import loop
+from odin_engine.training.clips import load_clips
+from odin_engine.training.poses import HARD_SQUEEZE_M, random_poses
+from odin_engine.training.registration import run
+from odin_engine.training.registration.examples import Examples
+from odin_engine.training.registration.objectives import compact_loss
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+    for number in range(3):
+        poses = np.random.default_rng(number).normal(0, 0.15, (20, 156))
+        poses[:, :3] = [np.pi / 2, 0, 0]
+        np.savez(folder / f"{number}.npz", poses=poses, trans=np.zeros((20, 3)), mocap_framerate=10)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def network():
+    return load_denoiser(WEIGHTS_FILE, CPU).requires_grad_(False)
+
+
+@pytest.fixture(autouse=True)
+def short_validation(monkeypatch):
+    monkeypatch.setattr(run, "VALIDATION_BATCHES", 1)
+
+
+def train(clips, out, *flags):
+    assert main(["train", "registration", str(clips), "--out", str(out), "--batch-size", "2", *flags]) == 0
+
+
+def test_turning_the_scan_turns_the_answer(network):
+    points, noisy = (
+        torch.tensor(person().cloud(2048)).float()[None],
+        torch.randn(1, 128, 3, generator=torch.manual_seed(0)),
+    )
+    turn, members = (
+        torch.tensor(Rotation.random(random_state=0).as_matrix()).float(),
+        network.cut(points).members,
+    )
+    plain, turned = (
+        network(noisy @ m, torch.ones(1), network.encode(members @ m))[-1] for m in (torch.eye(3), turn)
+    )
+    assert (plain @ turn - turned).abs().max() < 1e-3
+
+
+def test_a_mirrored_batch_is_labelled_as_truly_as_a_fresh_one(clips, network):
+    batch = Examples(load_clips(clips)[0], network, 8, 0)[0]
+    time, noise = torch.linspace(0, 1, 8), torch.randn(batch.ordered.shape, generator=torch.manual_seed(0))
+    fresh, mirrored = (float(compact_loss(network, one, time, noise)) for one in (batch, batch.mirrored()))
+    assert fresh < 1 and mirrored == pytest.approx(fresh, rel=0.3)
+
+
+def test_widened_poses_keep_to_human_limits_and_out_of_themselves(clips):
+    body = load_body(hands=True)
+    angles, (low, high) = random_poses(load_clips(clips)[0], 300, 0).angles, limits(body.joint_names, CPU)
+    assert ((low <= angles) & (angles <= high)).all() and angles[:, 4, 0].max() > 2.4
+    balls = fill_with_balls(body)
+    centres = balls.centres(*chain(to_rotations(angles, body.joint_names), body.joint_template, body.parents))
+    assert balls.overlaps_m(centres).max() <= HARD_SQUEEZE_M
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(clips, tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "Schedule", lambda *given: loop.Schedule(*given, validate_every=2))
+    train(clips, tmp_path / "whole", "--steps", "4")
+    with monkeypatch.context() as patch:
+        rate_at = loop.Schedule.rate_at
+        patch.setattr(loop.Schedule, "rate_at", lambda self, step: rate_at(self, step) / (step < 3))
+        with pytest.raises(ZeroDivisionError):
+            train(clips, tmp_path / "cut", "--steps", "4")
+    train(clips, tmp_path / "cut", "--steps", "4")
+    whole, cut = (torch.load(tmp_path / name / "checkpoint.pt")["parts"][0] for name in ("whole", "cut"))
+    assert all(torch.allclose(whole[key], cut[key], atol=1e-6) for key in whole)
+
+
+def test_training_carries_on_from_the_shipped_weights_alone(clips, tmp_path):
+    train(clips, tmp_path, "--steps", "2", "--start", str(WEIGHTS_FILE))
+    assert json.loads((tmp_path / "log.jsonl").read_text())["median_cm"] < 5
+    before, after = load_file(WEIGHTS_FILE), load_file(tmp_path / "registration.safetensors")
+    assert not torch.equal(before["summarise.weight"], after["summarise.weight"])
+
+
+def test_the_papers_preset_trains_and_registers_through_the_same_commands(clips, tmp_path, monkeypatch):
+    train(clips, tmp_path, "--steps", "1", "--preset", "paper")
+    paper = load_denoiser(tmp_path / "registration.safetensors", CPU)
+    assert len(paper.landmarks.unique()) + 24 == 689
+    monkeypatch.setitem(options.EFFORTS, "paper", options.Effort(1, 2, 1, 0, 4096, adam_steps=2))
+    untrained = Options(quality="paper", weights=tmp_path / "registration.safetensors")
+    assert register(Scan(person().cloud()), untrained).best.confidence < 0.5
+
+
+def test_the_papers_refinement_fits_the_scan(monkeypatch):
+    monkeypatch.setitem(options.EFFORTS, "paper", options.Effort(1, 8, 1, 0, 4096, adam_steps=60))
+    truth = person()
+    assert truth.error_cm(register(truth.mesh(), Options(quality="paper")).best.vertices) < 2.5
