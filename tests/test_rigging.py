@@ -83,6 +83,18 @@ def test_a_cloud_with_specks_on_a_floor_is_rigged_and_the_floor_stays_whole():
     assert np.mean(weight_of(registration.binding, "pelvis")[-9000:] == 1) > 0.95
 
 
+def test_a_small_plinth_does_not_follow_the_feet():
+    truth = person(posture("standing", "A", "A"))
+    box = trimesh.creation.box([0.55, 0.1, 0.45]).subdivide().subdivide().subdivide()
+    box.apply_translation([0, truth.vertices[:, 1].min() - 0.05, 0.05])
+    scan = Scan(
+        np.vstack([box.vertices, truth.vertices]), np.vstack([box.faces, truth.faces + len(box.vertices)])
+    )
+    still = weight_of(register(scan, SKIN).binding, "pelvis") == 1
+    assert still[: len(box.vertices)].mean() > 0.85
+    assert not still[len(box.vertices) :][truth.rest[:, 1] < -0.4].any()
+
+
 def knuckle_bends(fit):
     angles = to_angles(to_matrix(torch.tensor(fit.poses).float()), SMPLH_NAMES)
     return angles[

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_matrix, identity
-from scipy.spatial import cKDTree
 from torch import Tensor
 
 from odin_engine.body.model import BodyModel
@@ -14,6 +13,7 @@ from odin_engine.registration.figure import Figure
 from odin_engine.registration.result import Hypothesis
 from odin_engine.rigging.binding import Binding
 from odin_engine.rigging.graph import Graph, adjacency, build_graph, edges_of
+from odin_engine.rigging.ground import on_ground
 from odin_engine.rigging.transfer import Donor, transfer_weights
 from odin_engine.scan import Scan
 
@@ -21,7 +21,6 @@ INFLUENCES = 4
 POINTS_AT_ONCE = 2**15
 LEAST_VOLUME = 0.2
 """Blending two joints that are folded together flattens space, and undoing that would throw a vertex far."""
-CLEAR_OF_FEET = 0.03
 
 
 def donor_of(fit: Hypothesis, body: BodyModel, figure: Figure) -> Donor:
@@ -79,18 +78,10 @@ def unposed(points: np.ndarray, joints: np.ndarray, weights: np.ndarray, fit: Hy
     return np.linalg.solve(blend[..., :3], (points - fit.joints[0] - blend[..., 3])[..., None])[..., 0]
 
 
-def on_supports(scan: Scan, points: np.ndarray, figure: Figure, donor: Donor) -> Bool[np.ndarray, " points"]:
-    held = np.zeros(len(points), bool)
-    for slab in figure.supports:
-        held |= slab.holds(scan.points)
-    held[held] = np.isinf(cKDTree(donor.places).query(points[held], distance_upper_bound=CLEAR_OF_FEET)[0])
-    return held
-
-
 def bind_scan(scan: Scan, fit: Hypothesis, body: BodyModel, figure: Figure) -> Binding:
-    """A floor or a wall is cut loose from the figure, and rides whole on the pelvis."""
+    """A floor, wall or plinth is cut loose from the figure, and rides whole on the pelvis."""
     donor, points = donor_of(fit, body, figure), (scan.points - figure.origin) / figure.size
-    own = ~on_supports(scan, points, figure, donor)
+    own = ~on_ground(scan.points, points, figure, donor)
     corners_own = own[scan.faces].sum(1)
     faces = (np.cumsum(own) - 1)[scan.faces[corners_own == 3]]
     graph = build_graph(points[own], faces)

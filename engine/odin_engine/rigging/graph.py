@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from odin_engine.geometry.sampling import face_normals
 
 MOST_NODES = 30_000
-WELD, SMALLEST_CELL = 2e-6, 0.006
+WELD, SMALLEST_CELL = 2e-6, 0.0105
 LOOSE_LINKS = 6
 STRENGTH, LONE_STRENGTH = 0.6, 0.01
 """An edge of only one face is the rim of a hole or a stray sliver, and says little about what is joined."""

@@ -1,0 +1,49 @@
+"""The points of a scan that are floor, wall or plinth, and must not follow the limbs that touch them."""
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.spatial import cKDTree
+
+from odin_engine.registration.figure import Figure
+from odin_engine.registration.supports import Points, fullest_slab
+from odin_engine.rigging.transfer import Donor
+
+CLEAR_OF_BODY = 0.03
+NEAR_SOLES, CLEAR_OF_SHOES, ABOVE_SOLES = 0.15, 0.07, 0.02
+LEAST_PLINTH, LEAST_FLAT, LEAST_LEVEL = 0.02, 0.2, 0.85
+
+
+def plinth(sample: Points, donor: Donor, body: cKDTree) -> tuple[Float[np.ndarray, " 3"], float] | None:
+    """The upward normal and the height of a flat thing under the figure that reaches beyond its shoes."""
+    heights = donor.rest[:, 1]
+    feet, head = (donor.places[order[:300]].mean(0) for order in (heights.argsort(), (-heights).argsort()))
+    up = (head - feet) / np.linalg.norm(head - feet)
+    low = sample[sample @ up < (donor.places @ up).min() + NEAR_SOLES]
+    low = low[body.query(low)[0] > CLEAR_OF_SHOES]
+    found = None
+    # One plane may be the plinth's underside, and the fitted feet may have sunk below its top.
+    for _ in ("top", "underside"):
+        if len(low) < max(30, LEAST_PLINTH * len(sample)):
+            break
+        slab = fullest_slab(low, np.random.default_rng(0))
+        level, flat = slab.normal @ up, slab.holds(low)
+        if flat.mean() < LEAST_FLAT or abs(level) < LEAST_LEVEL:
+            break
+        normal = slab.normal * np.sign(level)
+        top = max(slab.point @ normal + slab.half_thickness, (donor.places @ normal).min()) + ABOVE_SOLES
+        found, low = (normal, top), low[low @ normal > top]
+    return found
+
+
+def on_ground(
+    scan_points: Points, points: Points, figure: Figure, donor: Donor
+) -> Bool[np.ndarray, " points"]:
+    """`points` are `scan_points` in the working frame."""
+    body, held = cKDTree(donor.places), np.zeros(len(points), bool)
+    for slab in figure.supports:
+        held |= slab.holds(scan_points)
+    if found := plinth(figure.points[:4000].cpu().double().numpy(), donor, body):
+        up, top = found
+        held |= points @ up < top
+    held[held] = np.isinf(body.query(points[held], distance_upper_bound=CLEAR_OF_BODY)[0])
+    return held
