@@ -9,7 +9,7 @@ from odin_engine.errors import OdinError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("meshes", nargs="?", type=Path, help="a folder of clean meshes to learn from as well")
     parser.add_argument("--out", type=Path, default=Path("runs/resampler"), help="run again to resume")
-    parser.add_argument("--steps", type=int, default=3600)
+    parser.add_argument("--steps", type=int, default=2800)
     parser.add_argument("--shapes", type=int, default=240, help="how many solids and bodies to generate")
     parser.add_argument("--batch-size", type=int, default=3, help="patches of 512 points in each step")
     parser.add_argument("--learning-rate", type=float, default=4e-3)

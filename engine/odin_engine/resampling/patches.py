@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 # A patch should fit a CPU's cache, and be worth a GPU's launch.
-CPU_PATCH, GPU_PATCH = 2048, 65_536
+CPU_PATCH, GPU_PATCH = 2048, 16_384
 BITS = 21
 
 

@@ -11,7 +11,7 @@ from odin_engine.resampling.thinning import evenness_order
 
 Placed = tuple[Float[Tensor, "points 3"], Float[Tensor, "points 3"]]
 
-# As shares of the reach: below the first noise a point stays put, and from the second it spreads freely.
+# As shares of the reach: below the first noise a point does not slide, and from the second it spreads freely.
 CLEAN, NOISY = 0.04, 0.12
 
 
@@ -21,8 +21,7 @@ def denoised(surface: Surface, poor: Float[Tensor, "points 3"], report: Progress
     noise = (surface.noise / surface.surfels.reach)[owners]
     freedom = ((noise - CLEAN) / (NOISY - CLEAN)).clamp(0, 1)
     spread = points.lerp(relax(points, surface.surfels.normals[owners]), freedom)
-    placed, normals = surface.project(spread, report)
-    return placed.where(freedom > 0, points), normals
+    return surface.project(spread, report)
 
 
 def thinned(surface: Surface, count: int) -> Placed:
