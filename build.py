@@ -30,6 +30,10 @@ def set_up() -> None:
             sys.exit(f"Blender 4.5's bpy module needs Python 3.11, and this is {sys.version.split()[0]}.")
         venv.create(VENV, with_pip=True, symlinks=sys.platform != "win32")
     run_module("pip", "install", "--editable", ".[dev]")
+    # VPoser's oracle in the tests. What it would bring with it is for training and drawing.
+    run_module(
+        "pip", "install", "--no-deps", "human-body-prior==0.8.5.0", "torchgeometry==0.1.2", "configer==1.3.1"
+    )
     stamp.write_bytes(wanted)
 
 

@@ -6,10 +6,12 @@ import bpy
 from bpy.props import FloatProperty, StringProperty
 from bpy.types import AddonPreferences, Context
 
+from .own_files import OwnFiles
+
 ADD_ON = str(__package__)
 
 
-class Preferences(AddonPreferences):
+class Preferences(OwnFiles, AddonPreferences):
     bl_idname = ADD_ON
 
     engine_python: StringProperty(
@@ -40,6 +42,7 @@ class Preferences(AddonPreferences):
         self.layout.use_property_split = True
         for name in ("engine_python", "idle_minutes", "patience_minutes"):
             self.layout.prop(self, name)
+        self.draw_own_files(self.layout)
 
 
 def preferences() -> Preferences:

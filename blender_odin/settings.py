@@ -5,6 +5,8 @@ from typing import Any
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty
 from bpy.types import Context, PropertyGroup
 
+from .preferences import preferences
+
 
 class FitOptions:
     quality: EnumProperty(
@@ -20,7 +22,11 @@ class FitOptions:
         name="Unit",
         description="What one Blender unit of the scan stands for",
         items=[
-            ("AUTO", "Unknown", "Solve for the scale. The body fits, but its size in metres is a guess"),
+            (
+                "AUTO",
+                "Unknown",
+                "Solve for the scale, or with your own body model, tell the unit by the size",
+            ),
             ("M", "Metres", ""),
             ("CM", "Centimetres", ""),
             ("MM", "Millimetres", ""),
@@ -45,6 +51,7 @@ class FitOptions:
             "seed": self.seed,
             "fingers": fingers,
             "skin": skin,
+            **preferences().own_files(),
         }
 
 
@@ -98,8 +105,21 @@ class NaturaliseOptions:
     pin_feet: BoolProperty(name="Pin Feet", description="Keep the feet where they are", default=True)
 
 
+class SequenceOptions:
+    frame_step: IntProperty(
+        name="Frame Step", description="Frames from one scan to the next", default=1, min=1
+    )
+
+
 class Settings(
-    FitOptions, BatchOptions, RigOptions, ResampleOptions, BakeOptions, NaturaliseOptions, PropertyGroup
+    FitOptions,
+    BatchOptions,
+    RigOptions,
+    ResampleOptions,
+    BakeOptions,
+    NaturaliseOptions,
+    SequenceOptions,
+    PropertyGroup,
 ):
     """The options as the panels show them, saved with the scene."""
 

@@ -60,6 +60,8 @@ def model_arrays(family, directions=10, file=None):
     rng, body = np.random.default_rng(0), load_body(hands=family != "smpl")
     near = cKDTree(vertices).query(mesh.points, 3)[1]
     weights = body.weights.double().numpy()[near].mean(1)
+    # A real model's joints are not where the built-in body's are.
+    joints = joints + np.where(np.arange(52)[:, None] < 20, rng.normal(0, 0.01, (52, 3)), 0)
     if family == "smpl":
         joints = joints[SMPL_IN_SMPLH]
     if family == "smplx":

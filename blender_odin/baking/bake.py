@@ -10,6 +10,7 @@ from mathutils.bvhtree import BVHTree
 
 from ..arrays import Array, Arrays, read
 from ..errors import UserError
+from ..rig.correctives import corrective_amounts, hold_correctives
 from ..rig.members import body_of, deform_with
 from ..rig.pose import write_pose
 from ..rig.record import Record
@@ -34,6 +35,10 @@ MISPLACED = "The scan no longer lies on the fitted body. Move it back, or press 
 def bake_colours(context: Context, rig: Object, scan: list[Object], resolution: int) -> Image:
     if "cycles" not in context.preferences.addons:
         raise UserError("Baking needs the Cycles add-on. Enable it in the preferences.")
+    if not body_of(rig).data.uv_layers:  # type: ignore[union-attr]
+        raise UserError(
+            "The body has no UVs. Name an OBJ that has some as the Topology in ODin's preferences."
+        )
     record = Record.load(rig)
     reach = REACH_M * record.units_per_metre
     image: Any = bpy.data.images.new(f"{body_of(rig).name} Colour", resolution, resolution)
@@ -69,6 +74,7 @@ def fitted_body(context: Context, rig: Object, record: Record) -> Object:
     armature.matrix_world = Matrix.Translation(skeleton.pelvis_world.tolist())
     write_pose(armature, skeleton)
     skinned = undeformed_copy(scene, body_of(rig))
+    hold_correctives(skinned, corrective_amounts(skeleton))
     skinned.matrix_basis, skinned.hide_render = Matrix(), True
     deform_with(skinned, armature)
     posed = bpy.data.meshes.new_from_object(skinned.evaluated_get(context.evaluated_depsgraph_get()))

@@ -11,6 +11,7 @@ from ..animation.betas import shaped_record
 from ..errors import UserError
 from ..rig.body import DISTANCE_LAYER
 from ..rig.bones import ROOT
+from ..rig.correctives import hold_correctives
 from ..rig.members import deform_with
 from ..rig.record import armature_of
 from ..rig.skeleton import Skeleton
@@ -84,6 +85,7 @@ def build_character(
 def rest_mesh(context: Context, source: Object) -> Mesh:
     """The mesh with its shape keys mixed and its other modifiers applied."""
     copy = undeformed_copy(context.scene, source)
+    hold_correctives(copy)
     depsgraph = context.evaluated_depsgraph_get()
     mesh = bpy.data.meshes.new_from_object(
         copy.evaluated_get(depsgraph), preserve_all_data_layers=True, depsgraph=depsgraph

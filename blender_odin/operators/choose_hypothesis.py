@@ -9,6 +9,7 @@ from ..arrays import Arrays
 from ..engine.job import Request
 from ..engine.queue import Step
 from ..errors import UserError
+from ..preferences import preferences
 from ..rig.body import Body
 from ..rig.build import write_rig
 from ..rig.members import active_rig
@@ -40,7 +41,8 @@ class ChooseHypothesis(EngineOperator):
             write_rig(context, rig, Body.of_result(result), record)
             return [rig]
 
-        return [Step(rig.name, Request("body", {"hands": record.has_fingers}), write)]
+        wanted = {"hands": record.has_fingers, "digest": record.body_hash, "betas": record.betas.shape[1]}
+        return [Step(rig.name, Request("body", preferences().own_files() | wanted), write)]
 
 
 CLASSES = (ChooseHypothesis,)

@@ -11,6 +11,7 @@ from bpy_extras.io_utils import ImportHelper
 from ..arrays import Arrays
 from ..engine.job import Request
 from ..engine.queue import Step
+from ..preferences import preferences
 from ..rig.body import Body
 from ..rig.build import new_rig, write_rig
 from ..rig.members import attach, body_of
@@ -40,7 +41,8 @@ class LoadResult(ImportHelper, EngineOperator):
                 add_rigged_scan(context, rig, f"{path.stem} Rigged", skeleton, result)
             return [rig]
 
-        return [Step(path.name, Request("load_result", {"path": str(path.absolute())}), write)]
+        settings = {"path": str(path.absolute()), "files": preferences().own_files()}
+        return [Step(path.name, Request("load_result", settings), write)]
 
 
 def rig_of_result(

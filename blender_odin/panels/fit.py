@@ -7,6 +7,7 @@ from ..operators.viewing import LAYERS, is_shown, objects_in, shows_distances
 from ..rig.members import active_rig
 from ..rig.record import DOUBTFUL, Record
 from .base import RigSidebar
+from .body import draw_body
 
 
 class ODIN_PT_fit(RigSidebar):
@@ -20,6 +21,7 @@ class ODIN_PT_fit(RigSidebar):
         except UserError as error:
             layout.label(text=str(error), icon="ERROR")
             return
+        draw_body(layout, record)
         draw_confidence(layout, record)
         if len(record.confidence) > 1:
             draw_hypotheses(layout, record)

@@ -1,4 +1,4 @@
-"""The body's mesh: quads and UVs, a shape key for each beta, and one for the surface detail."""
+"""The body's mesh: polygons, UVs, and shape keys for the betas, the surface detail and the correctives."""
 
 from dataclasses import dataclass, fields
 
@@ -9,6 +9,7 @@ from bpy.types import Material, Mesh, Object
 from ..arrays import Array, Arrays, write
 from ..scene.materials import new_material
 from ..scene.meshes import add_colours, new_mesh
+from .correctives import PREFIX
 from .record import Record
 from .skeleton import at_rest
 
@@ -27,6 +28,7 @@ class Body:
 
     template: Array
     shape_directions: Array
+    pose_directions: Array
     weights: Array
     quads: Array
     uvs: Array
@@ -46,7 +48,8 @@ class Body:
 
 def new_body_mesh(name: str, body: Body, record: Record, lift: float) -> Mesh:
     mesh = new_mesh(name, at_rest(body.template, record) + np.array([0, 0, lift]), body.quads)
-    write(mesh.uv_layers.new(name="UVMap").uv, "vector", body.uvs[body.quad_uvs])
+    if len(body.uvs):
+        write(mesh.uv_layers.new(name="UVMap").uv, "vector", body.uvs[body.quad_uvs[body.quads >= 0]])
     distances_m = record.distances[record.chosen] / record.units_per_metre
     channels = [
         np.interp(distances_m, DISTANCE_RAMP_M, stops) for stops in zip(*DISTANCE_COLOURS, strict=True)
@@ -64,6 +67,9 @@ def add_shape_keys(target: Object, body: Body, record: Record, lift: float) -> N
     # Also holds whatever of the betas lies beyond a slider's range.
     detail = body.shaped(record) - at_rest(body.template + body.shape_directions @ betas, record)
     add_shape_key(target, "Detail", basis + detail, 1.0)
+    for index in range(body.pose_directions.shape[2]):
+        corrected = basis + at_rest(body.pose_directions[..., index], record)
+        add_shape_key(target, f"{PREFIX}{index:03}", corrected, 0.0, BETA_LIMIT)
 
 
 def add_shape_key(target: Object, name: str, points: Array, value: float, limit: float | None = None) -> None:

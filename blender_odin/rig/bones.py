@@ -48,6 +48,8 @@ def write_bones(context: Context, rig: Object, skeleton: Skeleton, replacing: li
 
 def aim(skeleton: Skeleton, joint: int) -> int | None:
     """The joint at the far end of a joint's bone, if there is one."""
+    if skeleton.names[joint] == "head":
+        return None
     if AIMS.get(skeleton.names[joint]) in skeleton.names:
         return skeleton.names.index(AIMS[skeleton.names[joint]])
     return skeleton.parents.index(joint) if joint in skeleton.parents else None
@@ -60,6 +62,8 @@ def tail(skeleton: Skeleton, joint: int) -> Array:
     if (child := aim(skeleton, joint)) is not None:
         return skeleton.rest_joints[child]
     onward = head - skeleton.rest_joints[skeleton.parents[joint]]
+    if skeleton.names[skeleton.parents[joint]] == "head":
+        return head + np.linalg.norm(onward) * (2 if name == "jaw" else 0.3) * FORWARD
     if name == "head":
         return head + 2 * np.linalg.norm(onward) * UP
     return head + (onward * np.array([0.4, 0.4, 0]) if name.endswith("foot") else 0.8 * onward)

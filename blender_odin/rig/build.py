@@ -10,10 +10,11 @@ from ..arrays import Array, read
 from ..scene.editing import add_object
 from .body import Body, add_shape_key, add_shape_keys, body_material, new_body_mesh
 from .bones import write_bones
+from .correctives import corrective_amounts, drive_correctives
 from .members import attach, members
 from .pose import write_pose
 from .record import Record, is_rig
-from .skeleton import Skeleton
+from .skeleton import Skeleton, at_rest
 from .skin import Skin
 from .volume import fit_skin_to, with_volume_bones
 
@@ -33,6 +34,7 @@ def write_rig(context: Context, rig: Object, body: Body, record: Record) -> Skel
     lift = float(-rest[:, 2].min())
     rest[:, 2] += lift
     plain, plain_skin = Skeleton.of(record, lift), Skin.of_dense(body.weights)
+    rest += at_rest(body.pose_directions @ corrective_amounts(plain)[: body.pose_directions.shape[2]], record)
     posed = plain_skin.pose(rest, plain.world_from_rest())
     skeleton = with_volume_bones(plain) if record.keep_volume else plain
     skin = fit_skin_to(skeleton, plain_skin)
@@ -46,6 +48,7 @@ def write_rig(context: Context, rig: Object, body: Body, record: Record) -> Skel
     name = f"{rig.name.removesuffix(' Rig')} Body"
     target = body_object(context, rig, name, new_body_mesh(name, body, record, lift))
     add_shape_keys(target, body, record, lift)
+    drive_correctives(target, rig, record.joint_names)
     skin.write(target, skeleton.names)
     if record.keep_volume:
         add_volume_key(target, skin.unpose(posed, skeleton.world_from_rest()) - rest)

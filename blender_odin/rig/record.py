@@ -32,7 +32,9 @@ class Record:
     part_names: list[str]
     keep_volume: bool
     size_is_known: bool
-    """Whether the user gave a unit or a height. Otherwise `scale` is the engine's guess."""
+    """Whether there is a unit or the user gave a height. Otherwise `scale` is the engine's guess."""
+    unit: str
+    """What the scan was fitted in, given or told by its size. Empty if neither."""
 
     chosen: int
     """The hypothesis that the rig shows. Each array below has one row for each hypothesis, best first."""
@@ -51,7 +53,10 @@ class Record:
         # A bound scan was un-posed from the best hypothesis, and fits no other.
         kept = 1 if "scan_weights" in result else None
         rows: dict[str, Any] = {name: result[f"hypothesis_{name}"][:kept] for name in PER_HYPOTHESIS}
+        unit = str(result["unit"])
+        scene_facts["size_is_known"] |= bool(unit)
         return cls(
+            unit=unit,
             body_name=str(result["body_name"]),
             body_hash=str(result["body_hash"]),
             joint_names=result["body_joint_names"].tolist(),

@@ -14,15 +14,17 @@ POINT_RADII_PER_SPACING = 0.5
 
 
 def new_mesh(name: str, points: Array, faces: Array | None = None) -> Mesh:
-    """A smooth-shaded mesh. All faces have the same number of corners."""
+    """A smooth-shaded mesh. Faces with fewer corners than the rest are padded with -1."""
     mesh = bpy.data.meshes.new(name)
     mesh.vertices.add(len(points))
     move_points(mesh, points)
     if faces is not None and len(faces):
-        mesh.loops.add(faces.size)
+        real = faces >= 0
+        corners = real.sum(axis=1)
+        mesh.loops.add(int(corners.sum()))
         mesh.polygons.add(len(faces))
-        write(mesh.loops, "vertex_index", faces, np.int32)
-        write(mesh.polygons, "loop_start", np.arange(0, faces.size, faces.shape[1]), np.int32)
+        write(mesh.loops, "vertex_index", faces[real], np.int32)
+        write(mesh.polygons, "loop_start", np.cumsum(corners) - corners, np.int32)
         mesh.update(calc_edges=True)
         mesh.shade_smooth()
     return mesh

@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from odin_engine.body.model import BodyModel
-from odin_engine.body.skeleton import SMPL_NAMES
+from odin_engine.body.skeleton import BODY_JOINTS, SMPL_NAMES, SMPLH_NAMES
 from odin_engine.fitting.fingers import hand_skin
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.known import Known
@@ -22,8 +22,10 @@ SKIN_SPACING, ANCHOR_SPACING = 0.03, 0.05
 SPREAD, HAND_SPREAD = 0.015, 0.005
 SCAN_POINTS = 4096
 TO_PLACES = Stage(steps=3, reach=(0, 0), surface=0, anchors=1.0, pose=0.1)
-# The places already stand for what the scan lacks, so the skin need not seek the scan.
-TO_SCAN = Stage(steps=3, reach=(0.03, 0.02), surface=6e6, anchors=0.5, pose=0.1, both_ways=0)
+# The places are held loosely, because the model knows better than the link how its own skin slides.
+# They already stand for what the scan lacks, so the skin need not seek the scan.
+TO_SCAN = Stage(steps=5, reach=(0.03, 0.02), surface=6e6, anchors=0.04, pose=0.1, both_ways=0)
+FINGERS_TO_PLACES = replace(TO_PLACES, steps=2, moving=tuple(range(BODY_JOINTS, len(SMPLH_NAMES))))
 
 
 def on_joints(fit: Fit, names: tuple[str, ...], others: tuple[str, ...]) -> Fit:
@@ -78,7 +80,8 @@ class Transfer:
             fit = replace(fit, scale=torch.full_like(fit.scale, known.scale))
         anchors = Anchors(anchored, places[None, self.anchored], self.spreads[None])
         fit = replace(fit, place=fit.place + (anchors.places - fit.posed(anchored).vertices).mean(1))
-        for stage in (TO_PLACES, TO_SCAN):
+        stages = [TO_PLACES, TO_SCAN] + [FINGERS_TO_PLACES] * (self.fitted_joints == SMPLH_NAMES)
+        for stage in stages:
             fit = refine(fit, skin, target.only(slice(SCAN_POINTS)), anchors, stage, known)
 
         fit = on_joints(fit, self.fitted_joints, self.model.joint_names)

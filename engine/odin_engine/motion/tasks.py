@@ -90,7 +90,7 @@ def load_result(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     from odin_engine.motion.results import read_result
 
     with file_at(settings["path"], "read") as path:
-        return read_result(path)
+        return read_result(path, **settings["files"])
 
 
 def register_sequence(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
