@@ -1,4 +1,5 @@
 import re
+from zlib import crc32
 
 import numpy as np
 import pytest
@@ -44,8 +45,9 @@ def unreal_name(name):
         bvh_text(rename=lambda name: f"mixamorig:{name}"),
         bvh_text(rename=lambda name: f"Bip01 {name.replace('Left', 'L ').replace('Right', 'R ')}"),
         bvh_text(rename=unreal_name),
+        bvh_text(rename=lambda name: f"eric_{name}_{crc32(name.encode())}"),
     ],
-    ids=["windows", "braces", "six channels", "mixamo", "biped", "unreal"],
+    ids=["windows", "braces", "six channels", "mixamo", "biped", "unreal", "sketchfab"],
 )
 def test_bvh_reads_the_same_however_it_was_saved(tmp_path, text):
     plain, other = read_bvh(tmp_path, bvh_text()), read_bvh(tmp_path, text)

@@ -14,6 +14,9 @@ from ..rig.skeleton import Z_UP_FROM_Y_UP
 from .betas import shaped_record
 from .bones import need_bones
 
+BODY_JOINTS = 22
+"""How many leading joints SMPL, SMPL-H and SMPL-X share."""
+
 
 @dataclass(frozen=True)
 class Figure:

@@ -11,14 +11,14 @@ FINGERS = ("thumb", "index", "middle", "ring", "pinky")
 CURLS = {
     "FLAT": (0, 0, 0, 0, 0),
     "RELAXED": (0.2, 0.15, 0.2, 0.25, 0.3),
-    "GRIP": (0.6, 0.55, 0.6, 0.6, 0.6),
+    "GRIP": (0.5, 0.55, 0.6, 0.6, 0.6),
     "FIST": (1, 1, 1, 1, 1),
     "POINT": (1, 0, 1, 1, 1),
-    "THUMBS_UP": (-0.2, 1, 1, 1, 1),
+    "THUMBS_UP": (-0.7, 1, 1, 1, 1),
 }
 """For each finger, from open at 0 to closed at 1."""
 CLOSED_FINGER = ((80, 0, 0), (95, 0, 0), (60, 0, 0))
-CLOSED_THUMB = ((15, 0, 10), (15, 0, 35), (10, 0, 55))
+CLOSED_THUMB = ((12, 0, -5), (0, 0, -30), (0, 0, -50))
 """Degrees about each bone's own axes, on the left."""
 CLOSED_HAND = 95
 

@@ -9,8 +9,9 @@ from bpy.types import Context, FCurve, Object
 
 from ..arrays import Array, write
 from ..errors import UserError
+from ..exporting.motion import without_flips
 from ..rig.bones import ROOT
-from .figure import Figure
+from .figure import BODY_JOINTS, Figure
 from .limbs import controlled_limbs
 
 ROTATION_PATHS = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}
@@ -27,8 +28,10 @@ def find_curve(rig: Object, path: str, index: int = 0) -> FCurve | None:
     return bag.fcurves.find(path, index=index) if bag else None
 
 
-def key_clip(context: Context, rig: Object, name: str, poses: Array, pelvis_m: Array, step: int = 1) -> None:
-    """A new action, from the scene's first frame. `poses` are axis-angle, in the figure's axes."""
+def key_clip(
+    context: Context, rig: Object, name: str, poses: Array, pelvis_m: Array, start: int, step: int = 1
+) -> None:
+    """Give the rig a new action. `poses` are axis-angle, in the figure's axes."""
     figure, scene, bones = Figure.of(rig), context.scene, rig.pose.bones
     animation = rig.animation_data_create()
     if animation.use_tweak_mode:
@@ -41,11 +44,13 @@ def key_clip(context: Context, rig: Object, name: str, poses: Array, pelvis_m: A
         rig[limb.switch] = 0.0
     for bone in (ROOT, *figure.names):
         bones[bone].matrix_basis.identity()
-    frames = scene.frame_start + step * np.arange(len(poses))
+    frames = start + step * np.arange(len(poses))
     key_channels(rig, figure.names[0], "location", frames, figure.pelvis_location(pelvis_m))
     for bone, axes, turns in zip(figure.names, figure.axes, poses.swapaxes(0, 1), strict=True):
-        bones[bone].rotation_mode = "QUATERNION"
-        key_channels(rig, bone, "rotation_quaternion", frames, quaternions(turns @ axes))
+        # Fingers that the clip does not move stay free for a preset.
+        if turns.any() or bone in figure.names[:BODY_JOINTS]:
+            bones[bone].rotation_mode = "QUATERNION"
+            key_channels(rig, bone, "rotation_quaternion", frames, quaternions(turns @ axes))
     scene.frame_end = max(scene.frame_end, int(frames[-1]))
     scene.frame_set(scene.frame_current)
 
@@ -54,12 +59,6 @@ def quaternions(axis_angles: Array) -> Array:
     half = np.linalg.norm(axis_angles, axis=1, keepdims=True) / 2
     turns = np.hstack([np.cos(half), axis_angles / 2 * np.sinc(half / np.pi)])
     return without_flips(turns)
-
-
-def without_flips(turns: Array) -> Array:
-    """A quaternion and its negative are one rotation, but interpolating between them is a full spin."""
-    flips = np.cumprod(np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1))
-    return turns * np.append(1, flips)[:, None]
 
 
 def key_channels(rig: Object, bone: str, channel: str, frames: Array, values: Array) -> None:

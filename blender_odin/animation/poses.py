@@ -52,10 +52,10 @@ def rest(context: Context, rig: Object) -> None:
 
 def scanned(context: Context, rig: Object) -> None:
     """Back onto the scan, with the object's origin on the ground under the pelvis, as a new rig has it."""
-    skeleton = Skeleton.of(Record.load(rig))
+    skeleton, body = Skeleton.of(Record.load(rig)), body_of(rig)
     rig.matrix_world = Matrix.Translation(skeleton.pelvis_world.tolist())
     write_pose(rig, skeleton)
-    ground = skeleton.pelvis_world[2] + skin(context, rig)[:, 2].min()
+    ground = skeleton.pelvis_world[2] + skin(context, rig, body)[:, 2].min()
     rig.matrix_world = Matrix.Translation((*skeleton.pelvis_world[:2], ground))
     write_pose(rig, skeleton)
 
@@ -88,7 +88,7 @@ def upright(context: Context, rig: Object) -> None:
     move = Matrix(np.array([np.cross(back, up), back, up]).tolist()).to_4x4() @ Matrix.Translation(
         -pose["pelvis"].translation
     )
-    lowest = transform(np.array(move), skin(context, rig))[:, 2].min()
+    lowest = transform(np.array(move), skin(context, rig, body_of(rig)))[:, 2].min()
     paths = (bones["pelvis"].path_from_id(channel) for channel in ("location", "rotation_quaternion"))
     moved = ROOT if any(find_curve(rig, path) for path in paths) else "pelvis"
     place(bones[moved], Matrix.Translation((0, 0, -lowest)) @ move @ pose[moved], pose)
@@ -109,7 +109,7 @@ def body_up(pose: dict[str, Matrix]) -> Vector:
     return next((axis for axis in axes if axis.dot(up) > LEVEL_ALREADY), up)
 
 
-def skin(context: Context, rig: Object) -> Array:
+def skin(context: Context, rig: Object, body: Object) -> Array:
     """The posed body's vertices, in the armature's space."""
-    points = next(pieces(context, [body_of(rig)])).points()
+    points = next(pieces(context, [body])).points()
     return transform(np.linalg.inv(np.array(rig.matrix_world, np.float64)), points)

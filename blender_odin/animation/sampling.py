@@ -7,7 +7,7 @@ from bpy.types import Context, Object
 
 from ..arrays import Array, Arrays
 from ..errors import UserError
-from ..exporting.motion import animated_frames, sample_poses
+from ..exporting.motion import sample_poses
 from ..rig.record import armature_of
 from ..scene.editing import scratch_scene
 from .bones import shown_pose
@@ -29,12 +29,12 @@ def sample_bones(context: Context, armature: Object, names: list[str], frames: r
     return poses[:, [armature.pose.bones.find(name) for name in names]]
 
 
-def read_take(context: Context, source: Object) -> tuple[dict[str, Any], Arrays]:
+def read_take(context: Context, source: Object, frames: range | None) -> tuple[dict[str, Any], Arrays]:
     """Any armature's motion in the world, as the engine's `Take`."""
     bones = sorted(armature_of(source).bones, key=lambda bone: len(bone.parent_recursive))
     if not bones:
         raise UserError(f'"{source.name}" has no bones.')
-    names, frames = [bone.name for bone in bones], animated_frames(context, source)
+    names = [bone.name for bone in bones]
     rest = np.array([bone.matrix_local for bone in bones], np.float64)
     posed = first_placement(context, source, frames) @ sample_bones(context, source, names, frames)
     if not (np.linalg.det(posed) > 0).all():

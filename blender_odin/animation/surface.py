@@ -33,7 +33,7 @@ class Surface:
             np.float32
         )
         scanned = transform(to_root, basis) + np.tensordot(
-            np.append(betas, keys[-1].value).astype(np.float32), changes, 1
+            np.array([*betas, keys[-1].value], np.float32), changes, 1
         )
         return cls(scanned, betas, changes[:-1])
 

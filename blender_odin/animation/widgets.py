@@ -1,7 +1,5 @@
 """How the controls look: shapes, colours and bone collections."""
 
-from typing import Any
-
 import bpy
 import numpy as np
 from bpy.types import Object
@@ -10,11 +8,11 @@ from ..arrays import Array
 from ..rig.bones import ROOT
 from ..rig.record import armature_of
 from .controls import follow_switch
+from .figure import BODY_JOINTS
 from .limbs import LIMBS
 
-BODY_JOINTS = 22
-PALETTES = {"left": "THEME04", "right": "THEME01", "": "THEME09"}
-"""Blue, red and yellow in Blender's own themes."""
+COLOURS = {"left": (0.2, 0.55, 1.0), "right": (1.0, 0.3, 0.3), "": (1.0, 0.75, 0.1)}
+"""The themes' own blue and red are too dark for a thin line."""
 RING_RADII = {
     **{"pelvis": 0.26, "spine1": 0.2, "spine2": 0.2, "spine3": 0.22, "neck": 0.09, "head": 0.13},
     **{"hip": 0.12, "knee": 0.08, "ankle": 0.07, "foot": 0.06},
@@ -43,8 +41,13 @@ def dress(rig: Object, joint_names: list[str]) -> None:
         posed.custom_shape, posed.use_custom_shape_bone_size = widget(outline, OUTLINES[outline]), False
         posed.custom_shape_scale_xyz = (size * radius,) * 3
         posed.custom_shape_translation = (0, along * posed.bone.length, 0)
-        palette: Any = PALETTES.get(name.partition("_")[0], PALETTES[""])
-        posed.bone.color.palette = palette
+        normal, colours = COLOURS.get(name.partition("_")[0], COLOURS[""]), posed.bone.color.custom
+        posed.bone.color.palette = "CUSTOM"
+        colours.normal, colours.select, colours.active = (
+            normal,
+            [(1 + part) / 2 for part in normal],
+            (1, 1, 1),
+        )
         collect(rig, collection, name)
 
     style(ROOT, "Body", "Floor", ROOT_RADIUS)

@@ -61,10 +61,14 @@ def decomposed(matrices: Array) -> Array:
     """(frames, 10), in the order of CHANNELS."""
     parts: list[Any] = [Matrix(matrix).decompose() for matrix in matrices.tolist()]
     values = np.array([(*location, *turn, *scale) for location, turn, scale in parts])
-    turns = values[:, 3:7]
-    # A quaternion and its negative are one rotation, but interpolating between them is a full spin.
-    turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1))[:, None]
+    values[:, 3:7] = without_flips(values[:, 3:7])
     return values
+
+
+def without_flips(turns: Array) -> Array:
+    """A quaternion and its negative are one rotation, but interpolating between them is a full spin."""
+    flips = np.cumprod(np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1))
+    return turns * np.concatenate([[1], flips])[:, None]
 
 
 def new_curve(armature: Object, path: str, index: int) -> FCurve:

@@ -14,6 +14,7 @@ from ..arrays import Arrays
 from ..engine.job import Request
 from ..engine.queue import Step
 from ..errors import UserError
+from ..exporting.motion import animated_frames
 from ..rig.members import active_rig
 from ..scene.source import Reference
 from .engine_operator import EngineOperator
@@ -71,7 +72,7 @@ class ImportMotion(ImportHelper, EngineOperator):
 
         def write(context: Context, clip: Arrays) -> list[Object]:
             rig, rate, render = reference.find(context), float(clip["rate"]), context.scene.render
-            key_clip(context, rig, path.stem, clip["poses"], clip["pelvis_m"])
+            key_clip(context, rig, path.stem, clip["poses"], clip["pelvis_m"], context.scene.frame_start)
             self.report({"INFO"}, f'Imported "{path.name}" as {len(clip["poses"])} frames.')
             if rate and self.use_file_rate:
                 render.fps = max(1, round(rate))
@@ -108,11 +109,14 @@ class RetargetMotion(EngineOperator):
     def plan(self, context: Context) -> list[Step]:
         rig = animatable(active_rig(context))
         reference = Reference.to(rig)
-        take, arrays = read_take(context, source_armature(context))
+        source = source_armature(context)
+        frames = animated_frames(context, source)
+        take, arrays = read_take(context, source, frames)
+        start = frames[0] if frames else context.scene.frame_current
 
         def write(context: Context, clip: Arrays) -> list[Object]:
             rig = reference.find(context)
-            key_clip(context, rig, f"{take['name']} Retargeted", clip["poses"], clip["pelvis_m"])
+            key_clip(context, rig, f"{take['name']} Retargeted", clip["poses"], clip["pelvis_m"], start)
             return [rig]
 
         options = {"take": take, "on_floor": self.on_floor}

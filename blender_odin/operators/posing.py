@@ -4,11 +4,10 @@ from bpy.props import EnumProperty
 from bpy.types import Context, Object, OperatorProperties
 
 from ..animation import poses
-from ..animation.figure import Figure
+from ..animation.figure import BODY_JOINTS, Figure
 from ..animation.hands import CURLS, pose_hand
 from ..animation.keys import auto_key
 from ..animation.snapping import in_fk, need_pose_position
-from ..animation.widgets import BODY_JOINTS
 from ..arrays import Arrays
 from ..engine.job import Request
 from ..engine.queue import Step

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import bpy
 import numpy as np
-from bpy.props import IntProperty, StringProperty
+from bpy.props import StringProperty
 from bpy.types import Context, Event, Object
 
 from ..animation.figure import Figure
@@ -16,7 +16,7 @@ from ..errors import UserError
 from ..rig.record import DOUBTFUL
 from ..scene.geometry import read_scan
 from ..scene.selection import selected_people
-from ..settings import FitOptions
+from ..settings import FitOptions, SequenceOptions
 from .base import OdinOperator, Status
 from .engine_operator import EngineOperator
 from .load_result import rig_of_result
@@ -24,7 +24,7 @@ from .load_result import rig_of_result
 LISTED = 8
 
 
-class RegisterSequence(FitOptions, EngineOperator):
+class RegisterSequence(FitOptions, SequenceOptions, EngineOperator):
     """Fit one animated rig to the selected scans of one person, a frame each in the order of their names"""
 
     bl_idname = "odin.register_sequence"
@@ -36,7 +36,6 @@ class RegisterSequence(FitOptions, EngineOperator):
         subtype="DIR_PATH",
         options={"SKIP_SAVE"},
     )
-    step: IntProperty(name="Step", description="Frames from one scan to the next", default=1, min=1)
 
     def plan(self, context: Context) -> list[Step]:
         folder = Path(bpy.path.abspath(self.directory)).absolute() if self.directory else None
@@ -59,7 +58,15 @@ class RegisterSequence(FitOptions, EngineOperator):
             rig, _ = rig_of_result(context, folder.name if folder else first, result, known)
             from_world = Figure.of(rig).from_armature @ np.linalg.inv(np.array(rig.matrix_world, np.float64))
             pelvis_m = transform(from_world, result["clip_pelvis_world"])
-            key_clip(context, rig, f"{rig.name} Sequence", result["clip_poses"], pelvis_m, self.step)
+            key_clip(
+                context,
+                rig,
+                f"{rig.name} Sequence",
+                result["clip_poses"],
+                pelvis_m,
+                context.scene.frame_start,
+                self.frame_step,
+            )
             self.report_frames(result)
             return [rig]
 
@@ -83,6 +90,10 @@ class ChooseSequenceFolder(OdinOperator):
     bl_options = {"INTERNAL"}  # noqa: RUF012
 
     directory: StringProperty(name="Folder", subtype="DIR_PATH")
+
+    @classmethod
+    def require(cls, context: Context) -> None:
+        RegisterSequence.require(context)
 
     def invoke(self, context: Context, event: Event) -> Status:
         context.window_manager.fileselect_add(self)

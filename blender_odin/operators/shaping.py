@@ -88,6 +88,9 @@ class Measure(OdinOperator):
 
     def run(self, context: Context) -> None:
         measure(editable(active_rig(context)), self.stated_height)
+        # Closing a dialog redraws nothing.
+        if context.area:
+            context.area.tag_redraw()
 
 
 CLASSES = (ResetShape, Measure)

@@ -75,6 +75,7 @@ class ODIN_PT_motion(Sidebar):
         row = self.layout.row(align=True)
         row.operator("odin.register_sequence", icon="SEQUENCE")
         row.operator("odin.choose_sequence_folder", text="", icon="FILE_FOLDER")
+        draw_settings(self.layout, context, "frame_step")
         self.layout.operator("odin.load_result", icon="FILE")
 
 

@@ -1,7 +1,7 @@
 import bpy
 import numpy as np
 import pytest
-from mathutils import Vector
+from mathutils import Euler, Vector
 
 from .animated import degrees_between, joint_places, make_rig, over_frames, reopened, rigged_scan, save_clip
 from .scenes import MM, add_scan, body_of, clear_pose, farthest, run, select, turn, world_points
@@ -117,3 +117,31 @@ def test_a_new_fit_shows_through_limbs_that_were_in_ik(engine):
     run("choose_hypothesis", index=1)
     run("switch_limb", mode="IK")
     assert farthest(world_points(body_of(rig)), engine.truth(1).vertices) < MM
+
+
+@pytest.mark.parametrize("applied", [False, True])
+def test_the_tools_work_on_a_rig_that_was_turned_and_scaled(add_on, tmp_path, applied):
+    rig = make_rig(add_on, scale=100, options={"unit": "CM"})
+    rig.location, rig.rotation_euler, rig.scale = (1, 2, 3), (0.3, 0, 1), (0.01,) * 3
+    if applied:
+        select(rig, body_of(rig))
+        bpy.ops.object.transform_apply()
+    rig.pose.bones["left_elbow"].rotation_mode = "XYZ"
+    run("add_controls")
+    before = world_points(body_of(rig))
+    run("switch_limb", mode="IK")
+    run("set_pose", pose="MIRROR")
+    run("set_pose", pose="MIRROR")
+    assert farthest(world_points(body_of(rig)), before) < 0.1 * MM
+
+    poses = save_clip(tmp_path / "clip.npz")
+    run("import_motion", filepath=str(tmp_path / "clip.npz"), floor="FILE")
+    rig.odin_shape[1] += 2
+    run("measure")
+    run("export_motion", filepath=str(tmp_path / "out.npz"))
+    out = np.load(tmp_path / "out.npz")
+    assert degrees_between(out["poses"][:, :66], poses[:, :22]) < 0.01
+    assert np.allclose(out["trans"], np.load(tmp_path / "clip.npz")["trans"], atol=0.03)
+    clear_pose(rig)
+    height = np.ptp(world_points(body_of(rig)) @ np.array(Euler((0.3, 0, 1)).to_matrix())[:, 2])
+    assert body_of(rig).data["odin_measurements_m"]["height"] == pytest.approx(height, abs=MM)

@@ -92,6 +92,7 @@ def test_bvh_and_an_armature_in_the_scene_both_point_the_limbs_as_the_source_doe
     assert np.allclose(end - start, (0, -TRAVEL_CM * leg / LEG_CM, 0), atol=0.02)
 
     source.rotation_euler.z, source.scale = 1, (0.01,) * 3
+    bpy.context.scene.frame_start = 5
     select(rig, source)
     run("retarget_motion")
     assert limbs_differ_by(rig, source, MIXAMO, (1, 7, 13)) < 0.1

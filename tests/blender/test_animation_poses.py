@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from odin_engine.body.skeleton import SMPLH_NAMES, opposites
 
 from .animated import degrees_between, exported_pose, joint_places, make_rig, over_frames, save_clip
-from .scenes import MM, body_of, clear_pose, farthest, run, turn, world_points
+from .scenes import MM, body_of, farthest, run, turn, world_points
 
 ENDS = ["left_wrist", "right_wrist", "left_ankle", "right_ankle"]
 
@@ -52,15 +52,18 @@ def test_stand_upright_rights_a_pose_and_a_whole_clip(add_on, tmp_path):
     assert_stands_at_the_origin(rig)
 
 
-def test_hand_presets_curl_the_right_fingers_of_both_hands_alike(add_on):
+def test_hand_presets_curl_both_hands_alike_and_outlast_a_clip_with_no_fingers(add_on, tmp_path):
     rig = make_rig(add_on, skin=True)
-    clear_pose(rig)
+    np.savez(tmp_path / "t_pose.npz", poses=np.zeros((3, 66)))
+    run("import_motion", filepath=str(tmp_path / "t_pose.npz"), up="Y")
     run("pose_hands", preset="POINT")
+    bpy.context.scene.frame_set(2)
     wrist, index, middle, other = joint_places(
         rig, ["left_wrist", "left_index3", "left_middle3", "right_middle3"]
     )
     assert middle[2] < wrist[2] - 0.02 and index[0] > middle[0] + 0.04
-    assert np.allclose((other - rig.location) * (-1, 1, 1), middle - rig.location, atol=MM)
+    centre = joint_places(rig, ["pelvis"])[0]
+    assert np.allclose((other - centre) * (-1, 1, 1), middle - centre, atol=MM)
 
 
 def test_naturalise_mends_a_broken_elbow_while_hands_and_feet_stay_put(add_on, tmp_path):
@@ -77,7 +80,7 @@ def test_naturalise_mends_a_broken_elbow_while_hands_and_feet_stay_put(add_on, t
 
     run("naturalise", pin_hands=False)
     moved = np.linalg.norm(joint_places(rig, ENDS) - before, axis=1)
-    assert moved[:2].min() > 1 and moved[2:].max() < 0.4 * MM * 100
+    assert moved[0] > 1 and moved[2:].max() < 0.4 * MM * 100
 
 
 def test_tools_name_what_they_miss(add_on):

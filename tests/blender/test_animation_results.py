@@ -51,7 +51,9 @@ def test_a_sequence_becomes_one_animated_rig(tmp_path, from_folder):
         trimesh.Trimesh(vertices, body.faces.numpy()).export(tmp_path / f"take{number}.ply")
         scans.append(add_mesh(f"take{number}", vertices, body.quads))
     select(*scans)
-    rig = run("register_sequence", quality="FAST", step=2, directory=str(tmp_path) if from_folder else "")
+    rig = run(
+        "register_sequence", quality="FAST", frame_step=2, directory=str(tmp_path) if from_folder else ""
+    )
     assert tuple(rig.animation_data.action.frame_range) == (1, 5)
     assert len(bpy.data.armatures) == 1
     played = over_frames((1, 3, 5), lambda: joint_places(rig, body.joint_names[:22]))

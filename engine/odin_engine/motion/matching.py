@@ -1,6 +1,7 @@
 """Which bone of another skeleton stands for each of SMPL's joints."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
@@ -24,6 +25,7 @@ OPTIONAL = {
     "collar": ("collar", "clavicle", "shoulder"),
 }
 PREFIX = re.compile(r"^(mixamorig\d*|bip0*1|def|character\d*|[fm]avg|ccbase)")
+SERIAL = re.compile(r"_\d+$")
 LISTED = 12
 
 
@@ -33,12 +35,23 @@ def plain(name: str) -> str:
     return re.sub(r"0(?=\d)", "", PREFIX.sub("", letters))
 
 
+def undecorated(bones: list[str]) -> list[str]:
+    """Without the character's name in front, nor the serial number that Sketchfab puts after every bone."""
+    # A root or a prop may go without either.
+    spare = len(bones) // 10
+    if len({number[0] for name in bones if (number := SERIAL.search(name))}) >= len(bones) - spare:
+        bones = [SERIAL.sub("", name) for name in bones]
+    leads = Counter(name[: mark.end()] for name in bones for mark in re.finditer("_", name))
+    shared = max((lead for lead, count in leads.items() if count >= len(bones) - spare), key=len, default="")
+    return [name.removeprefix(shared) for name in bones]
+
+
 def on_side(side: str, words: tuple[str, ...]) -> list[str]:
     return [name for word in words for mark in (side, side[0]) for name in (mark + word, word + mark)]
 
 
 def match_bones(take: Take) -> dict[str, int]:
-    free = {plain(name): bone for bone, name in reversed(list(enumerate(take.bones)))}
+    free = {plain(name): bone for bone, name in reversed(list(enumerate(undecorated(take.bones))))}
 
     def claim(wanted: dict[str, list[str]]) -> dict[str, int]:
         found = {}
