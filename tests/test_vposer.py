@@ -86,6 +86,13 @@ def test_the_springs_pull_down_the_gradient(v1):
     assert torch.linalg.eigvalsh(hessian).min() > 0
 
 
+def test_the_surprise_has_a_gradient_at_the_zero_pose(v1):
+    """The paper's refinement descends it, from angles that may be exactly zero."""
+    angles = torch.zeros(1, 52, 3, requires_grad=True)
+    VPoserPrior(load_vposer(v1[1], CPU), load_prior(SMPLH_NAMES, CPU)).surprise(angles).backward()
+    assert 0 < angles.grad.norm() < torch.inf
+
+
 def test_a_registration_feels_the_prior(v1):
     # Random weights would decode to a knot, so this one decodes to the zero pose.
     network, path = v1

@@ -14,7 +14,7 @@ from build_support.scratch_blender import MODULE
 from odin_engine import Options, register, sample_scan
 from odin_engine.body.asset import ASSETS
 
-from .scenes import MM, add_mesh, body_of, farthest, paint, run, select, turn, world_points
+from .scenes import MM, add_mesh, body_of, contents, farthest, paint, run, select, turn, world_points
 
 Z_UP = Rotation.from_euler("x", 90, degrees=True)
 
@@ -93,6 +93,10 @@ def test_correctives_keep_out_of_the_rest_position_and_of_exports(add_on, prefer
     body, fit = body_of(rig), parameters(add_on, rig)
     body.hide_set(False)
     assert farthest(world_points(body), smplx_result(arrays, fit)[0]) < 0.1 * MM
+
+    before = contents()
+    run("export_character", filepath=str(tmp_path / "character.glb"))
+    assert contents() == before
 
     body.data.shape_keys.key_blocks["Volume"].value = 0
     rest = Z_UP.apply(arrays["v_template"] + arrays["shapedirs"][..., :10] @ fit.betas + fit.offsets)

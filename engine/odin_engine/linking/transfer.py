@@ -22,9 +22,9 @@ SKIN_SPACING, ANCHOR_SPACING = 0.03, 0.05
 SPREAD, HAND_SPREAD = 0.015, 0.005
 SCAN_POINTS = 4096
 TO_PLACES = Stage(steps=3, reach=(0, 0), surface=0, anchors=1.0, pose=0.1)
-# The places are held loosely, because the model knows better than the link how its own skin slides.
-# They already stand for what the scan lacks, so the skin need not seek the scan.
-TO_SCAN = Stage(steps=5, reach=(0.03, 0.02), surface=6e6, anchors=0.04, pose=0.1, both_ways=0)
+# Held looser, the places give way to the model's own idea of how skin slides, which suits only people whom
+# it describes well. They already stand for what the scan lacks, so the skin need not seek the scan.
+TO_SCAN = Stage(steps=5, reach=(0.03, 0.02), surface=6e6, anchors=0.15, pose=0.1, both_ways=0)
 FINGERS_TO_PLACES = replace(TO_PLACES, steps=2, moving=tuple(range(BODY_JOINTS, len(SMPLH_NAMES))))
 
 
