@@ -20,9 +20,9 @@ COMMANDS = """commands:
 
 
 def set_up() -> None:
-    """Install what pyproject.toml asks for, unless that very file has been installed already."""
-    wanted = (ROOT / "pyproject.toml").read_bytes()
-    stamp = VENV / "installed-pyproject.toml"
+    """Install what pyproject.toml asks for, unless neither it nor this file has changed since last time."""
+    wanted = (ROOT / "pyproject.toml").read_bytes() + Path(__file__).read_bytes()
+    stamp = VENV / "installed"
     if stamp.exists() and stamp.read_bytes() == wanted:
         return
     if not PYTHON.exists():
