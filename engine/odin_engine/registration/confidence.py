@@ -34,7 +34,7 @@ class Signs:
         """`trusted` is the share of the scan that the network takes for the person."""
 
         def odds(share: Tensor) -> Tensor:
-            return share.logit(0.02)
+            return share.logit(0.04)
 
         one = torch.ones_like(evidence.explained)
         shared = [odds(evidence.explained), -evidence.shape_surprise.log1p(), odds(agreement.mean(1)), one]

@@ -19,7 +19,7 @@ LEAST_SPREAD = 0.02
 class Hypotheses:
     anchors: Anchors
     agreement: Float[Tensor, "fits parts"]
-    """The share of the samples that put each part where the hypothesis does; less, if they are few."""
+    """The share of the samples that put each part where the hypothesis does."""
 
 
 def part_distances(first: Tensor, second: Tensor, body: BodyModel) -> Float[Tensor, "first second parts"]:
@@ -54,4 +54,4 @@ def group_samples(ordered: Float[Tensor, "samples ordered 3"], body: BodyModel, 
     places = (votes * ordered).sum(1) / votes.sum(1)
     variance = (votes * (ordered - places[:, None]).square()).sum((1, 3)) / votes.sum((1, 3))
     spreads = (variance + LEAST_SPREAD**2 * (1 + 2 / votes.sum((1, 3)))).sqrt()
-    return Hypotheses(Anchors(body, places, spreads), agree.sum(1) / (len(ordered) + 0.5))
+    return Hypotheses(Anchors(body, places, spreads), agree.mean(1))

@@ -32,7 +32,9 @@ from odin_engine.training.resampler.shapes import generated_shape
 POINTS = 4096
 PEOPLE_PER_OBJECT = 6
 RIGHT_M, PART_RIGHT_M = 0.06, 0.08
-RIDGE = 0.5
+USUAL, RIDGE = 1.0, 6.0
+"""Coefficients are drawn toward USUAL. Few fits fail here, and a sign that none of them needed may be
+the one that a real scan does."""
 
 
 def fitted(points: np.ndarray, models: Models, rng: np.random.Generator) -> tuple[Signs, Tensor]:
@@ -51,8 +53,8 @@ def logistic(signs: Float[Tensor, "cases signs"], right: Bool[Tensor, " cases"])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = rows @ weights
-        misfit = np.logaddexp(0, logits).sum() - logits @ wanted + ridge @ weights**2 / 2
-        return misfit, (expit(logits) - wanted) @ rows + ridge * weights
+        misfit = np.logaddexp(0, logits).sum() - logits @ wanted + ridge @ (weights - USUAL) ** 2 / 2
+        return misfit, (expit(logits) - wanted) @ rows + ridge * (weights - USUAL)
 
     bounds = [(0, None)] * (len(ridge) - 1) + [(None, None)]
     return torch.tensor(minimize(loss, 0 * ridge, jac=True, bounds=bounds).x, dtype=torch.float32)
