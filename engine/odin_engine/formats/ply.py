@@ -76,7 +76,7 @@ def text_elements(lines: Iterator[str], counts: dict[str, int]) -> dict[str, np.
     Numbers are read as doubles, because text often has more digits than the "float" that it declares.
     """
     header = "\n".join([*takewhile("end_header".__ne__, map(str.lower, lines)), "end_header\n"])
-    elements = {}
+    elements: dict[str, np.ndarray] = {}
     for element in PlyData.read(io.BytesIO(ELEMENT.sub(r"element \1 0", header).encode("ascii", "replace"))):
         rows = list(islice(lines, counts[element.name]))
         check_complete(len(rows), counts[element.name], f"{element.name} rows")

@@ -58,7 +58,8 @@ class Block(nn.Module):
             features = own.features + self.merge(torch.cat(pooled, 1))
             return features + self.mix(features), quadrics[:, :3]
 
-        features, planes = in_patches(surfels.points, attend)
+        # Patches read each other's features only through the keys, so the old features are not needed again.
+        features, planes = in_patches(surfels.features, attend, reuse=not torch.is_grad_enabled())
         return features, planes
 
 

@@ -15,8 +15,13 @@ CPU_PATCH, GPU_PATCH = 2048, 16_384
 BITS = 21
 
 
-def in_patches(like: Tensor, work: Callable[[slice], tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
-    """The results of `work` on each patch of the rows of `like`, joined."""
+def in_patches(
+    like: Tensor, work: Callable[[slice], tuple[Tensor, ...]], reuse: bool = False
+) -> tuple[Tensor, ...]:
+    """The results of `work` on each patch of the rows of `like`, joined.
+
+    With `reuse`, the first result may overwrite `like`, which saves its memory.
+    """
     size = CPU_PATCH if like.device.type == "cpu" else GPU_PATCH
     if len(like) <= size:
         return work(slice(None))
@@ -24,7 +29,9 @@ def in_patches(like: Tensor, work: Callable[[slice], tuple[Tensor, ...]]) -> tup
     for start in range(0, len(like), size):
         patch = slice(start, start + size)
         parts = work(patch)
-        joined = joined or tuple(part.new_empty(len(like), *part.shape[1:]) for part in parts)
+        if not joined:
+            fresh = [part.new_empty(len(like), *part.shape[1:]) for part in parts[reuse:]]
+            joined = (like, *fresh) if reuse else tuple(fresh)
         for whole, part in zip(joined, parts, strict=True):
             whole[patch] = part
     return joined
