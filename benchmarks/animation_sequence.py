@@ -43,10 +43,10 @@ def scanned(path: Path, frames: int, seed: int) -> tuple[list[odin_engine.Scan],
 
 
 def score(register, scans: list[odin_engine.Scan], truth: np.ndarray) -> tuple[float, float, float]:
-    """Processor seconds a frame, and the vertices' error and the error of their acceleration, in cm."""
-    started = time.process_time()
+    """Seconds a frame, and the vertices' error and the error of their acceleration, in cm."""
+    started = time.perf_counter()
     errors = np.array([each.best.vertices for each in register(scans)]) - truth
-    seconds, areas = (time.process_time() - started) / len(scans), load_body().areas.numpy()
+    seconds, areas = (time.perf_counter() - started) / len(scans), load_body().areas.numpy()
     error, jitter = (
         100 * np.average(np.linalg.norm(each, axis=2).mean(0), weights=areas)
         for each in (errors, np.diff(errors, 2, axis=0))

@@ -1,5 +1,6 @@
 """Draw the before-and-after picture of docs/resampling.md, from shapes that training never sees.
 
+pip install matplotlib
 python benchmarks/resampling_picture.py docs/images/resampling.png
 """
 

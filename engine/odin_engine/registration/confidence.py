@@ -12,8 +12,9 @@ from odin_engine.body.asset import ASSETS
 from odin_engine.registration.evidence import Evidence
 
 CONFIDENCE_FILE = ASSETS / "confidence.safetensors"
-LEAST_COVERED = 0.08
-"""Any small scrap lies well on some part of a body."""
+LEAST_COVERED, LEAST_EXPLAINED = 0.08, 0.22
+"""Under these a fit has no confidence, and at twice these it may have all, however well its samples
+agree: any small scrap lies well on some part of a body, and one sample always agrees with itself."""
 
 
 @cache
@@ -27,7 +28,7 @@ class Signs:
 
     whole: Float[Tensor, "fits signs"]
     parts: Float[Tensor, "fits parts signs"]
-    covered: Float[Tensor, " fits"]
+    enough: Float[Tensor, " fits"]
 
     @classmethod
     def of(cls, evidence: Evidence, agreement: Float[Tensor, "fits parts"], trusted: Tensor) -> "Signs":
@@ -42,11 +43,11 @@ class Signs:
         whole += [-evidence.pose_surprise.log1p(), odds(agreement[:, :2].mean(1))]
         own = [odds(evidence.part_explained), odds(evidence.part_covered), odds(agreement)]
         parts = torch.broadcast_tensors(*own, *(sign[:, None] for sign in shared))
-        return cls(torch.stack([*whole, *shared], -1), torch.stack(parts, -1), evidence.covered)
+        enough = torch.minimum(evidence.covered / LEAST_COVERED, evidence.explained / LEAST_EXPLAINED) - 1
+        return cls(torch.stack([*whole, *shared], -1), torch.stack(parts, -1), enough.clamp(0, 1))
 
     def confidence(self) -> Float[Tensor, " fits"]:
-        enough = (self.covered / LEAST_COVERED - 1).clamp(0, 1)
-        return enough * (self.whole @ coefficients(self.whole.device)["whole"]).sigmoid()
+        return self.enough * (self.whole @ coefficients(self.whole.device)["whole"]).sigmoid()
 
     def part_confidence(self) -> Float[Tensor, "fits parts"]:
         return (self.parts @ coefficients(self.parts.device)["parts"]).sigmoid()

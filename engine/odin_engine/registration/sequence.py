@@ -26,6 +26,7 @@ from odin_engine.registration.search import COARSE, COARSE_POINTS, FINE, FINE_PO
 from odin_engine.scan import Scan
 
 TRACKING = replace(EFFORTS["fast"], samples=1, diffusion_steps=2, hypotheses=1)
+TRACKED_POINTS = 2600
 INERTIA = 10.0
 """Holds what the scan hardly shows, such as a straight arm's roll, from flickering."""
 LOST_TRACK = 0.08
@@ -44,7 +45,7 @@ def follow(
     fits = replace(fits, place=fits.place + (anchors.places - fits.posed(anchors.body).vertices).mean(1))
     anchors = replace(anchors, body=anchors.body.of_one_person(performer.betas))
     known = Known(models.prior, scale=float(scale[0]))
-    fits = refine(fits, performer.coarse, few, anchors, replace(COARSE, steps=3), known)
+    fits = refine(fits, performer.coarse, few, anchors, replace(COARSE, steps=2 if before else 4), known)
     best = weigh(fits, performer.coarse, few).merit(agreement).argmax()[None] if len(fits) > 1 else slice(1)
     stage = replace(FINE, steps=3, reach=(0.035, 0.025), both_ways=0, inertia=INERTIA)
     fit = refine(fits[best], performer.fine, some, anchors[best], stage, known, before)
@@ -61,7 +62,7 @@ def track(scans: Sequence[Scan], options: Options = DEFAULTS) -> Iterator[Regist
     performer = meet(scans, models, options, rng)
     before: tuple[Fit, RoughPose] | None = None
     registration: Registration | None = None
-    count = points_needed(options) if options.fingers else FINE_POINTS
+    count = points_needed(options) if options.fingers else TRACKED_POINTS
     for index, scan in enumerate(scans):
         figure = isolate_frame(scan, index, count, rng, models)
         explained = -1.0

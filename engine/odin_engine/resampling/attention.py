@@ -41,13 +41,16 @@ class Block(nn.Module):
         """New features, and the height and slopes of the quadrics through the sources and their sightings."""
         sources = sources[every(self.stride, len(sources.points))]
         index = Neighbours(sources.points)
+        # Asked in one go: between layers, torch's idle threads spin and would slow the tree's own.
+        (nearest,) = in_patches(
+            surfels.points, lambda patch: (index.query(surfels.points[patch], NEAR)[1].int(),)
+        )
         geometry = torch.cat([sources.points, sources.seen, sources.normals], 1)
         # Each source has two keys: for points whose normals agree with its own, and for the others.
         (keys,) = in_patches(geometry, lambda patch: (self.key(self.norm(sources.features[patch])),))
 
         def attend(patch: slice) -> tuple[Tensor, Tensor]:
-            own = surfels[patch]
-            near = index.query(own.points, NEAR)[1]
+            own, near = surfels[patch], nearest[patch].long()
             edges, opposed = describe_edges(own, rows(geometry, near))
             hidden = keys.view(-1, EDGE_WIDTH).index_select(0, (2 * near + opposed).flatten())
             hidden = hidden.addmm_(edges.flatten(1).T, self.position.weight.T)
