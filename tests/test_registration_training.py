@@ -78,7 +78,16 @@ def test_widened_poses_keep_to_human_limits_and_out_of_themselves(clips):
     assert balls.overlaps_m(centres).max() <= HARD_SQUEEZE_M
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(clips, tmp_path, monkeypatch):
+@pytest.fixture
+def one_thread():
+    """Several threads add up gradients in an order that changes from run to run."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(clips, tmp_path, monkeypatch, one_thread):
     monkeypatch.setattr(run, "Schedule", lambda *given: loop.Schedule(*given, validate_every=2))
     train(clips, tmp_path / "whole", "--steps", "4")
     with monkeypatch.context() as patch:

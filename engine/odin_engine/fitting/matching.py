@@ -73,7 +73,3 @@ def from_scan(target: Target, vertices: Float[Tensor, "verts 3"], normals: Float
 def from_skin(target: Target, vertices: Float[Tensor, "verts 3"], normals: Float[Tensor, "verts 3"]) -> Pairs:
     point = target.index.query(match_keys(vertices, normals))[1][:, 0]
     return paired(point, target.points[point] - vertices, normals, target.normals[point])
-
-
-def summed_by_vertex(values: Tensor, pairs: Pairs, count: int) -> Tensor:
-    return values.new_zeros(count, *values.shape[1:]).index_put_((pairs.partners,), values, accumulate=True)

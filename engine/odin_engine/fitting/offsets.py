@@ -9,11 +9,12 @@ from torch import Tensor
 
 from odin_engine.body.model import BodyModel
 from odin_engine.fitting.fit import Fit
-from odin_engine.fitting.matching import Target, from_scan, from_skin, summed_by_vertex
+from odin_engine.fitting.matching import Target, from_scan, from_skin
 from odin_engine.geometry.laplacian import Laplacian, conjugate_gradients
 from odin_engine.geometry.mesh import vertex_normals
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.geometry.rotations import rotate
+from odin_engine.geometry.sums import binned
 
 Offsets = Float[Tensor, "verts 3"]
 
@@ -56,7 +57,7 @@ def improved(
 
     pairs = from_scan(target, vertices[exposed], normals[exposed])
     weights = pairs.weights(reach, 2 * SPACING) * target.trust * body.areas.sum() / target.trust.sum()
-    sums[exposed] = summed_by_vertex(torch.stack([weights, weights * pairs.heights], 1), pairs, len(exposed))
+    sums[exposed] = binned(torch.stack([weights, weights * pairs.heights], 1), pairs.partners, len(exposed))
     pairs = from_skin(target, vertices[exposed], normals[exposed])
     weights = pairs.weights(reach / 2, SPACING) * target.trust[pairs.partners] * body.areas[exposed]
     sums[exposed] += torch.stack([weights, weights * pairs.heights], 1)

@@ -11,6 +11,7 @@ from odin_engine.body.model import BodyModel, PosedBody
 from odin_engine.geometry.mesh import vertex_normals
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.geometry.rotations import rotate
+from odin_engine.geometry.sums import binned
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def thinned_skin(
     order = torch.arange(len(cell), device=cell.device)
     first = order.new_zeros(int(cell.max()) + 1).scatter_reduce(0, cell, order, "amin", include_self=False)
     nearest = Neighbours(places[first]).query(places)[1][:, 0]
-    areas = places.new_zeros(len(first)).index_put_((nearest,), body.areas[candidates], accumulate=True)
+    areas = binned(body.areas[candidates], nearest, len(first))
     return Skin(
         body, candidates[first], replace(body.subset(candidates[first]).leading(betas), areas=areas), spacing
     )

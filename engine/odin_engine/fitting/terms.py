@@ -12,9 +12,10 @@ from odin_engine.body.collision import Balls
 from odin_engine.body.model import BodyModel, PosedBody
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.jacobian import Linearised
-from odin_engine.fitting.matching import Target, from_scan, from_skin, summed_by_vertex
+from odin_engine.fitting.matching import Target, from_scan, from_skin
 from odin_engine.fitting.prior import PosePrior
 from odin_engine.fitting.probes import Skin
+from odin_engine.geometry.sums import binned
 
 LIMIT_STIFFNESS = 2000.0
 COLLISION_STIFFNESS = 1 / 0.02**2
@@ -101,7 +102,7 @@ def add_surface(
         pairs = from_scan(target, vertices, outward)
         weights = pairs.weights(reach, skin.spacing) * target.trust / target.trust.sum()
         weights = weights * torch.where(pairs.heights > reach / 3, CLOTH_DOUBT, 1.0)
-        total = summed_by_vertex(torch.stack([weights, weights * pairs.heights], 1), pairs, len(vertices))
+        total = binned(torch.stack([weights, weights * pairs.heights], 1), pairs.partners, len(vertices))
         if both_ways:
             pairs = from_skin(target, vertices, outward)
             weights = pairs.weights(reach, skin.spacing) * target.trust[pairs.partners]

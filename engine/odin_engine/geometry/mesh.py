@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from odin_engine.geometry.neighbours import Neighbours
+from odin_engine.geometry.sums import binned
 
 Faces = Int[Tensor, "faces 3"]
 
@@ -18,9 +19,7 @@ def area_vectors(vertices: Float[Tensor, "verts 3"], faces: Faces) -> Float[Tens
 def sum_at_corners(
     values: Float[Tensor, "faces dims"], faces: Faces, count: int
 ) -> Float[Tensor, "verts dims"]:
-    total = values.new_zeros(count, values.shape[1])
-    # Unlike index_add_, this adds in the same order every time on CUDA.
-    return total.index_put_((faces.flatten(),), values.repeat_interleave(3, 0), accumulate=True)
+    return binned(values.repeat_interleave(3, 0), faces.flatten(), count)
 
 
 def vertex_normals(vertices: Float[Tensor, "verts 3"], faces: Faces) -> Float[Tensor, "verts 3"]:

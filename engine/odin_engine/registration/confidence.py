@@ -12,9 +12,10 @@ from odin_engine.body.asset import ASSETS
 from odin_engine.registration.evidence import Evidence
 
 CONFIDENCE_FILE = ASSETS / "confidence.safetensors"
-LEAST_COVERED, LEAST_EXPLAINED = 0.08, 0.22
-"""Under these a fit has no confidence, and at twice these it may have all, however well its samples
-agree: any small scrap lies well on some part of a body, and one sample always agrees with itself."""
+LEAST_COVERED, LEAST_EXPLAINED, LEAST_SPREAD, LEAST_SEEN = 0.08, 0.22, 0.1, 0.25
+"""Under these a fit has no confidence, and at twice these it may have all, however well its samples agree.
+Any scrap lies well on some part of a body, a body crumpled small lies well on any scrap, and a limb that
+the scan lacks is only a guess."""
 
 
 @cache
@@ -29,6 +30,7 @@ class Signs:
     whole: Float[Tensor, "fits signs"]
     parts: Float[Tensor, "fits parts signs"]
     enough: Float[Tensor, " fits"]
+    part_enough: Float[Tensor, "fits parts"]
 
     @classmethod
     def of(cls, evidence: Evidence, agreement: Float[Tensor, "fits parts"], trusted: Tensor) -> "Signs":
@@ -43,11 +45,17 @@ class Signs:
         whole += [-evidence.pose_surprise.log1p(), odds(agreement[:, :2].mean(1))]
         own = [odds(evidence.part_explained), odds(evidence.part_covered), odds(agreement)]
         parts = torch.broadcast_tensors(*own, *(sign[:, None] for sign in shared))
-        enough = torch.minimum(evidence.covered / LEAST_COVERED, evidence.explained / LEAST_EXPLAINED) - 1
-        return cls(torch.stack([*whole, *shared], -1), torch.stack(parts, -1), enough.clamp(0, 1))
+        margins = (
+            evidence.covered / LEAST_COVERED,
+            evidence.explained / LEAST_EXPLAINED,
+            evidence.spread / LEAST_SPREAD,
+        )
+        enough = (torch.stack(margins).amin(0) - 1).clamp(0, 1)
+        part_enough = enough[:, None] * (evidence.part_seen / LEAST_SEEN - 1).clamp(0, 1)
+        return cls(torch.stack([*whole, *shared], -1), torch.stack(parts, -1), enough, part_enough)
 
     def confidence(self) -> Float[Tensor, " fits"]:
         return self.enough * (self.whole @ coefficients(self.whole.device)["whole"]).sigmoid()
 
     def part_confidence(self) -> Float[Tensor, "fits parts"]:
-        return (self.parts @ coefficients(self.parts.device)["parts"]).sigmoid()
+        return self.part_enough * (self.parts @ coefficients(self.parts.device)["parts"]).sigmoid()

@@ -28,8 +28,12 @@ class Evidence:
     covered: Float[Tensor, " fits"]
     """The share of the skin that lies on the scan."""
     part_covered: Float[Tensor, "fits parts"]
+    part_seen: Float[Tensor, "fits parts"]
+    """Each part's share of the scan over its share of the skin. A guessed arm along the ribs gets little."""
     pose_surprise: Float[Tensor, " fits"]
     shape_surprise: Float[Tensor, " fits"]
+    spread: Float[Tensor, " fits"]
+    """The RMS distance of the skin from its middle: about 0.5 standing, and 0.3 curled up."""
 
     @property
     def partial(self) -> Bool[Tensor, " fits"]:
@@ -56,16 +60,18 @@ def weigh(fit: Fit, skin: Skin, target: Target) -> Evidence:
         pairs = from_scan(target, vertices, normals)
         near, owners = pairs.weights(REACH, skin.spacing) * target.trust, shares[pairs.partners]
         touching = from_skin(target, vertices, normals).weights(REACH, skin.spacing) * areas
-        by_part = (near @ owners + 1) / (target.trust @ owners + 1)
+        claimed, part_areas = near @ owners, areas @ shares
         rows.append(
             (
                 near.sum() / target.trust.sum(),
-                by_part,
+                (claimed + 1) / (target.trust @ owners + 1),
                 touching.sum() / areas.sum(),
-                touching @ shares / (areas @ shares),
+                touching @ shares / part_areas,
+                claimed / (claimed.sum() + 1) / (part_areas / areas.sum()),
             )
         )
-    explained, part_explained, covered, part_covered = map(torch.stack, zip(*rows, strict=True))
+    explained, part_explained, covered, part_covered, part_seen = map(torch.stack, zip(*rows, strict=True))
     pose = load_prior(skin.body.joint_names, areas.device).surprise(fit.angles)
     shape = fit.betas.square().sum(1) / TYPICAL_BETAS
-    return Evidence(explained, part_explained, covered, part_covered, pose, shape)
+    spread = posed.vertices.std(1).norm(dim=1)
+    return Evidence(explained, part_explained, covered, part_covered, part_seen, pose, shape, spread)
