@@ -53,11 +53,11 @@ class Equations:
         self.add_springs(slice(None), 0 * held, 1e15 * held)
 
     def solve(self) -> Float[Tensor, "fits unknowns"]:
-        return (
-            torch.linalg.solve_ex(self.hessian.double(), self.pull.double())
-            .result.float()
-            .nan_to_num(0, 0, 0)
-        )
+        """No step for a fit whose system is degenerate."""
+        # Not LU: MKL's gives nonsense on batches of large matrices once torch.set_num_threads was called.
+        factor, failed = torch.linalg.cholesky_ex(self.hessian.double())
+        step = torch.cholesky_solve(self.pull.double()[..., None], factor)[..., 0].float()
+        return step.where(failed[:, None] == 0, 0)
 
 
 @dataclass(frozen=True)
