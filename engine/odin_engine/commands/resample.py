@@ -4,6 +4,7 @@ import argparse
 import time
 from pathlib import Path
 
+from odin_engine.commands.arguments import add_device
 from odin_engine.commands.batch import for_each_file
 from odin_engine.resampling.options import MAX_RATIO, ResampleOptions
 
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--drop-strays", action="store_true", help="first remove points that lie on no surface"
     )
     parser.add_argument("--seed", type=int, default=0, help="picks where new points go")
-    parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    add_device(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from odin_engine.commands.arguments import add_device
 from odin_engine.errors import OdinError
 
 
@@ -16,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--start", type=Path, help="weights to carry on from, such as the shipped ones")
     parser.add_argument("--seed", type=int, default=0, help="picks the shapes; change it with --start")
     parser.add_argument("--fixed-heat", action="store_true", help="leave the forward process unlearnt")
-    parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    add_device(parser)
 
 
 def run(args: argparse.Namespace) -> int:
