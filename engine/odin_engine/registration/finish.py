@@ -43,4 +43,4 @@ def surface_details(found: Sequence[Found], effort: Effort) -> list[Float[Tensor
 
 def with_skin(registration: Registration, scan: Scan, found: Found, models: Models) -> Registration:
     body = models.shown(found.body)
-    return replace(registration, binding=bind_scan(scan, registration.best, body, found.person.figure))
+    return replace(registration, binding=bind_scan(scan, registration.best, body))

@@ -59,7 +59,7 @@ class Registration:
         others = {
             f"hypothesis_{key}": [getattr(one, key) for one in self.hypotheses] for key in PER_HYPOTHESIS
         }
-        skin = {f"scan_{key}": value for key, value in vars(self.binding).items()} if self.binding else {}
+        skin = self.binding.arrays() if self.binding else {}
         whole = (
             {"format_version": FORMAT_VERSION, "part_names": PART_NAMES}
             | about

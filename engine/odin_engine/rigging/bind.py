@@ -9,25 +9,25 @@ from torch import Tensor
 from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import PART_NAMES, part_of
 from odin_engine.geometry.mesh import vertex_normals
-from odin_engine.registration.figure import Figure
 from odin_engine.registration.result import Hypothesis
-from odin_engine.rigging.binding import Binding
+from odin_engine.rigging.binding import Binding, Character, Marks, Scenery
 from odin_engine.rigging.graph import Graph, adjacency, build_graph, edges_of
 from odin_engine.rigging.ground import on_ground, standing_apart
 from odin_engine.rigging.transfer import Donor, transfer_weights
 from odin_engine.scan import Scan
 
+UNMARKED = Marks()
 INFLUENCES = 4
 POINTS_AT_ONCE = 2**15
 LEAST_VOLUME = 0.2
 """Blending two joints that are folded together flattens space, and undoing that would throw a vertex far."""
 
 
-def donor_of(fit: Hypothesis, body: BodyModel, figure: Figure) -> Donor:
+def donor_of(fit: Hypothesis, body: BodyModel, size: float) -> Donor:
     exposed = (body.areas > 0).cpu().numpy()
-    places = (fit.vertices - figure.origin) / figure.size
+    places = (fit.vertices - fit.joints[0]) / size
     normals = vertex_normals(torch.tensor(places), body.faces.cpu()).numpy()
-    looseness = np.linalg.norm(fit.offsets, axis=1) * fit.scale / figure.size
+    looseness = np.linalg.norm(fit.offsets, axis=1) * fit.scale / size
     columns = places, normals, body.template.cpu().numpy(), looseness, body.weights.cpu().numpy()
     owner = columns[-1].argmax(1)
     in_arms = np.array(["arm" in PART_NAMES[part_of(name)] for name in body.joint_names])[owner]
@@ -86,10 +86,14 @@ def graph_of(
     return build_graph(points[own], faces), faces
 
 
-def bind_scan(scan: Scan, fit: Hypothesis, body: BodyModel, figure: Figure) -> Binding:
+def bind_scan(scan: Scan, fit: Hypothesis, body: BodyModel, marks: Marks = UNMARKED) -> Binding:
     """The figure's surroundings are cut loose from it, and ride whole on the pelvis."""
-    donor, points = donor_of(fit, body, figure), (scan.points - figure.origin) / figure.size
-    own = ~on_ground(scan.points, points, figure, donor)
+    size = float(np.ptp(fit.rest_joints[:, 1])) / 1.53
+    donor, points = donor_of(fit, body, size), (scan.points - fit.joints[0]) / size
+    own = ~on_ground(points, donor)
+    for mark in (marks.scenery, marks.elsewhere):
+        if mark is not None:
+            own &= ~mark
     graph, faces = graph_of(points, scan.faces, own)
     if 0 < (apart := standing_apart(graph, donor)).mean() < 1:
         own[own] = ~apart[graph.node_of]
@@ -109,4 +113,19 @@ def bind_scan(scan: Scan, fit: Hypothesis, body: BodyModel, figure: Figure) -> B
     number = [len(graph.places), 1]
     crossing = np.isin(np.sort(edges_of(corners[suspects]), 1) @ number, graph.edges[bridges] @ number)
     kept[np.flatnonzero(corners_own == 3)[suspects]] = ~crossing.reshape(-1, 3).any(1)
-    return Binding(joints, weights, rest, scan.faces[kept], kept)
+    source, face_source = np.flatnonzero(own), np.flatnonzero(kept & (corners_own == 3))
+    character = Character(
+        rest[own],
+        np.zeros_like(rest[own]),
+        joints[own],
+        weights[own],
+        (np.cumsum(own) - 1)[scan.faces[face_source]],
+        source,
+        face_source,
+        source,
+        None if scan.colours is None else scan.colours[own],
+    )
+    source, face_source = np.flatnonzero(~own), np.flatnonzero(corners_own == 0)
+    faces = (np.cumsum(~own) - 1)[scan.faces[face_source]]
+    scenery = Scenery(scan.points[source], faces, source, face_source, source)
+    return Binding(joints, weights, rest, scan.faces[kept], kept, character, scenery)

@@ -4,7 +4,6 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.spatial import cKDTree
 
-from odin_engine.registration.figure import Figure
 from odin_engine.registration.supports import Points, fullest_slab, within_reach
 from odin_engine.rigging.graph import Graph, pieces
 from odin_engine.rigging.transfer import Donor
@@ -37,14 +36,9 @@ def plinth(sample: Points, donor: Donor, body: cKDTree) -> tuple[Float[np.ndarra
     return found
 
 
-def on_ground(
-    scan_points: Points, points: Points, figure: Figure, donor: Donor
-) -> Bool[np.ndarray, " points"]:
-    """`points` are `scan_points` in the working frame."""
+def on_ground(points: Points, donor: Donor) -> Bool[np.ndarray, " points"]:
     body, held = cKDTree(donor.places), np.zeros(len(points), bool)
-    for slab in figure.supports:
-        held |= slab.holds(scan_points)
-    if found := plinth(figure.points[:4000].cpu().double().numpy(), donor, body):
+    if found := plinth(points[:: len(points) // 4000 + 1], donor, body):
         up, top = found
         held |= points @ up < top
     held[held] = np.isinf(body.query(points[held], distance_upper_bound=CLEAR_OF_BODY)[0])
