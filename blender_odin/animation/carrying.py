@@ -8,7 +8,7 @@ from bpy.types import Object
 from mathutils.bvhtree import BVHTree
 
 from ..arrays import Array, read, transform
-from .surface import root_from, triangles_of
+from .rest_shape import root_from, triangles_of
 
 REMEMBERED = 8
 CELLS_ACROSS = 300

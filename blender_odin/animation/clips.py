@@ -9,21 +9,21 @@ from ..rig.bones import ROOT
 from ..rig.record import Record
 from ..work import Work
 from .actions import Track, assign_action, draft_action, find_curve, without_flips
-from .figure import BODY_JOINTS, Figure
+from .joints import BODY_JOINTS, Joints
 from .limbs import controlled_limbs
 
 
 def draft_clip(
     rig: Object, name: str, poses: Array, pelvis_m: Array, start: int, step: int = 1
 ) -> Work[Action]:
-    """`poses` are axis-angle, in the figure's axes."""
+    """`poses` are axis-angle, in SMPL's axes."""
     if rig.animation_data and rig.animation_data.use_tweak_mode:
         raise UserError("Leave the NLA editor's tweak mode first.")
-    figure = Figure.of(rig)
-    tracks = [Track(figure.names[0], "location", figure.pelvis_location(pelvis_m))]
-    for bone, axes, turns in zip(figure.names, figure.axes, poses.swapaxes(0, 1), strict=True):
+    joints = Joints.of(rig)
+    tracks = [Track(joints.names[0], "location", joints.pelvis_location(pelvis_m))]
+    for bone, axes, turns in zip(joints.names, joints.axes, poses.swapaxes(0, 1), strict=True):
         # Fingers that the clip does not move stay free for a preset.
-        if turns.any() or bone in figure.names[:BODY_JOINTS]:
+        if turns.any() or bone in joints.names[:BODY_JOINTS]:
             tracks.append(Track(bone, "rotation_quaternion", quaternions(turns @ axes)))
     return (yield from draft_action(name, start + step * np.arange(len(poses)), tracks))
 

@@ -15,33 +15,33 @@ from ..rig.skeleton import Skeleton
 from ..scene.geometry import pieces
 from .actions import find_curve
 from .bones import place, shown_pose
-from .figure import Figure
+from .joints import Joints
 
 MIRROR = np.diag([-1.0, 1, 1])
 UNDER_THE_TRUNK, LEVEL_ALREADY = cos(radians(40)), cos(radians(10))
 
 
-def shown_rotations(context: Context, rig: Object, figure: Figure) -> tuple[Array, Array]:
+def shown_rotations(context: Context, rig: Object, joints: Joints) -> tuple[Array, Array]:
     pose = shown_pose(context, rig)
-    return figure.pose_of(np.array([pose[name] for name in figure.names], np.float64))
+    return joints.pose_of(np.array([pose[name] for name in joints.names], np.float64))
 
 
 def turn_to(posed: PoseBone, rotation: Matrix) -> None:
     posed.matrix_basis = Matrix.LocRotScale(posed.location, rotation, posed.scale)
 
 
-def write_rotations(context: Context, rig: Object, figure: Figure, rotations: Array, pelvis_m: Array) -> None:
+def write_rotations(context: Context, rig: Object, joints: Joints, rotations: Array, pelvis_m: Array) -> None:
     """The inverse of `shown_rotations`, for as many leading joints as there are rotations."""
-    bones, pelvis = rig.pose.bones, figure.rest[0].copy()
+    bones, pelvis = rig.pose.bones, joints.rest[0].copy()
     pelvis[:3, :3], pelvis[:3, 3] = rotations[0] @ pelvis[:3, :3], pelvis_m
-    matrix = Matrix((np.linalg.inv(figure.from_armature) @ pelvis).tolist())
-    pose, name = shown_pose(context, rig), figure.names[0]
+    matrix = Matrix((np.linalg.inv(joints.from_armature) @ pelvis).tolist())
+    pose, name = shown_pose(context, rig), joints.names[0]
     place(
         bones[name],
         Matrix.LocRotScale(matrix.translation, matrix.to_quaternion(), pose[name].to_scale()),
         pose,
     )
-    for name, axes, rotation in list(zip(figure.names, figure.axes, rotations, strict=False))[1:]:
+    for name, axes, rotation in list(zip(joints.names, joints.axes, rotations, strict=False))[1:]:
         turn_to(bones[name], Matrix((axes.T @ rotation @ axes).tolist()))
 
 
@@ -62,16 +62,16 @@ def scanned(context: Context, rig: Object) -> None:
 
 def mirrored(context: Context, rig: Object) -> None:
     """About the person's own upright plane, so that they stay where they are and face the same way."""
-    figure = Figure.of(rig)
-    rotations, pelvis_m = shown_rotations(context, rig, figure)
+    joints = Joints.of(rig)
+    rotations, pelvis_m = shown_rotations(context, rig, joints)
     sideways = rotations[0, :, 0].copy()
     if abs(sideways[1]) < UNDER_THE_TRUNK:
         sideways[1] = 0
     reflection = np.eye(3) - 2 * np.outer(sideways, sideways) / (sideways @ sideways)
-    opposite = [figure.names.index(other_side(name)) for name in figure.names]
+    opposite = [joints.names.index(other_side(name)) for name in joints.names]
     flipped = MIRROR @ rotations[opposite] @ MIRROR
     flipped[0] = reflection @ rotations[0] @ MIRROR
-    write_rotations(context, rig, figure, flipped, pelvis_m)
+    write_rotations(context, rig, joints, flipped, pelvis_m)
 
 
 def other_side(name: str) -> str:

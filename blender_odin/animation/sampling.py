@@ -11,7 +11,7 @@ from ..errors import UserError
 from ..rig.record import armature_of
 from ..scene.editing import spare_scene
 from ..work import Work, in_batches
-from .figure import unscaled
+from .joints import unscaled
 
 FRAMES_AT_ONCE = 20
 

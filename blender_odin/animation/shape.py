@@ -18,7 +18,7 @@ from ..rig.volume import followed_joint
 from .carrying import carried
 from .controls import lay_out
 from .limbs import controlled_limbs
-from .surface import Surface, beta_names, need_keys, root_from, shape_keys
+from .rest_shape import RestShape, beta_names, need_keys, root_from, shape_keys
 
 GROUND_KEY, SCAN_KEY = "Ground", "Shape"
 LIFT = "odin_lift"
@@ -28,14 +28,14 @@ def reshape(context: Context, rig: Object, leading: Array | None) -> None:
     """Set the first betas, or with None go back to the scan's. The soles stay on the floor."""
     record, body = Record.load(rig), body_of(rig)
     need_bones(rig, [ROOT, *record.joint_names])
-    surface = Surface.of(rig)
-    keys = need_keys(body, beta_names(len(surface.scanned_betas)))
+    shape = RestShape.of(rig)
+    keys = need_keys(body, beta_names(len(shape.scanned_betas)))
     betas = np.array([key.value for key in keys])
-    wanted = surface.scanned_betas if leading is None else leading[: len(betas)]
+    wanted = shape.scanned_betas if leading is None else leading[: len(betas)]
     betas[: len(wanted)] = wanted.clip(-BETA_LIMIT, BETA_LIMIT)
-    change = betas - surface.scanned_betas
-    moves = surface.moved_by(change)
-    lift = float(surface.scanned[:, 2].min() - (surface.scanned + moves)[:, 2].min())
+    change = betas - shape.scanned_betas
+    moves = shape.moved_by(change)
+    lift = float(shape.scanned[:, 2].min() - (shape.scanned + moves)[:, 2].min())
 
     after = Skeleton.of(replace(record, betas=record.betas + change))
     move_joints(context, rig, Skeleton.of(shaped_record(rig)), after, lift - body.data.get(LIFT, 0.0))
@@ -45,7 +45,7 @@ def reshape(context: Context, rig: Object, leading: Array | None) -> None:
     raised = np.array([0, 0, lift])
     write_key(body, GROUND_KEY, raised)
     for scan in members(rig, "scan"):
-        write_key(scan, SCAN_KEY, carried(scan, body, surface.scanned, moves) + raised)
+        write_key(scan, SCAN_KEY, carried(scan, body, shape.scanned, moves) + raised)
 
 
 def move_joints(context: Context, rig: Object, before: Skeleton, after: Skeleton, lift: float) -> None:

@@ -8,7 +8,7 @@ from ..arrays import Array
 from ..rig.bones import ROOT
 from ..rig.record import armature_of
 from .controls import follow_switch
-from .figure import BODY_JOINTS
+from .joints import BODY_JOINTS
 from .limbs import LIMBS
 
 COLOURS = {"left": (0.2, 0.55, 1.0), "right": (1.0, 0.3, 0.3), "": (1.0, 0.75, 0.1)}

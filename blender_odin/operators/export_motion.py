@@ -3,7 +3,7 @@
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy.types import Context
 
-from ..animation.figure import Figure
+from ..animation.joints import Joints
 from ..animation.sampling import animated_frames, sample_bones, scene_rate
 from ..arrays import Array, Arrays
 from ..engine.job import Request
@@ -39,16 +39,16 @@ class ExportMotion(ExportsFormats, GradualOperator):
 
     def work(self, context: Context) -> Work[None]:
         rig, path = active_rig(context), self.path()
-        figure, frames = Figure.of(rig), animated_frames(context, rig) if self.animation else None
+        joints, frames = Joints.of(rig), animated_frames(context, rig) if self.animation else None
 
         def as_parameters(bones: Array, placement: Array) -> Arrays:
-            rotations, pelvis_m = figure.pose_of(bones)
+            rotations, pelvis_m = joints.pose_of(bones)
             return {"rotations": rotations, "pelvis_m": pelvis_m}
 
-        motion = yield from sample_bones(context, rig, figure.names, frames, as_parameters)
+        motion = yield from sample_bones(context, rig, joints.names, frames, as_parameters)
         model = None if self.model == "AUTO" else self.model.lower()
         options = {"path": str(path), "model": model, "rate": scene_rate(context)}
-        yield from ask(self, Request("export_motion", options, figure.arrays() | motion))
+        yield from ask(self, Request("export_motion", options, joints.arrays() | motion))
         self.report({"INFO"}, f'Exported "{path.name}".')
 
 

@@ -8,7 +8,7 @@ from bpy.types import Action, Context, Object
 from bpy_extras.io_utils import ImportHelper
 
 from ..animation.clips import draft_clip, play_clip
-from ..animation.figure import Figure
+from ..animation.joints import Joints
 from ..animation.sampling import animated_frames, read_take, scene_rate
 from ..arrays import Arrays
 from ..engine.job import Request
@@ -85,7 +85,7 @@ class ImportMotion(ImportHelper, EngineOperator):
                 )
             return [rig]
 
-        return [Step(path.name, Request("import_motion", options, Figure.of(rig).arrays()), write, prepare)]
+        return [Step(path.name, Request("import_motion", options, Joints.of(rig).arrays()), write, prepare)]
 
 
 class RetargetMotion(EngineOperator):
@@ -108,7 +108,7 @@ class RetargetMotion(EngineOperator):
 
     def work(self, context: Context) -> Work[None]:
         rig, source = animatable(active_rig(context)), source_armature(context)
-        reference, figure, frames = Reference.to(rig), Figure.of(rig), animated_frames(context, source)
+        reference, joints, frames = Reference.to(rig), Joints.of(rig), animated_frames(context, source)
         start = frames[0] if frames else context.scene.frame_current
         take, arrays = yield from read_take(context, source, frames)
 
@@ -122,7 +122,7 @@ class RetargetMotion(EngineOperator):
             return [rig]
 
         request = Request(
-            "retarget_motion", {"take": take, "on_floor": self.on_floor}, arrays | figure.arrays()
+            "retarget_motion", {"take": take, "on_floor": self.on_floor}, arrays | joints.arrays()
         )
         yield from self.carry_out(context, [Step(take["name"], request, write, prepare)])
 

@@ -4,8 +4,8 @@ from bpy.props import EnumProperty
 from bpy.types import Context, Object, OperatorProperties
 
 from ..animation import poses
-from ..animation.figure import BODY_JOINTS, Figure
 from ..animation.hands import CURLS, pose_hand
+from ..animation.joints import BODY_JOINTS, Joints
 from ..animation.keys import auto_key
 from ..animation.snapping import in_fk, need_pose_position
 from ..arrays import Arrays
@@ -75,8 +75,8 @@ class Naturalise(NaturaliseOptions, EngineOperator):
     def plan(self, context: Context) -> list[Step]:
         rig = animatable(active_rig(context))
         need_pose_position(rig)
-        reference, figure = Reference.to(rig), Figure.of(rig)
-        rotations, pelvis_m = poses.shown_rotations(context, rig, figure)
+        reference, joints = Reference.to(rig), Joints.of(rig)
+        rotations, pelvis_m = poses.shown_rotations(context, rig, joints)
         ends = ["wrist"] * self.pin_hands + ["ankle"] * self.pin_feet
         options = {
             "strength": self.strength,
@@ -85,11 +85,11 @@ class Naturalise(NaturaliseOptions, EngineOperator):
 
         def write(context: Context, result: Arrays) -> list[Object]:
             rig = reference.find(context)
-            with in_fk(context, rig, figure.names[:BODY_JOINTS]):
-                poses.write_rotations(context, rig, figure, result["rotations"], pelvis_m + result["shift_m"])
+            with in_fk(context, rig, joints.names[:BODY_JOINTS]):
+                poses.write_rotations(context, rig, joints, result["rotations"], pelvis_m + result["shift_m"])
             return [rig]
 
-        arrays = figure.arrays() | {"rotations": rotations[:BODY_JOINTS]}
+        arrays = joints.arrays() | {"rotations": rotations[:BODY_JOINTS]}
         return [Step(rig.name, Request("naturalise", options, arrays), write)]
 
 

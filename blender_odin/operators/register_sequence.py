@@ -7,7 +7,7 @@ from bpy.props import StringProperty
 from bpy.types import Context, Event, Object
 
 from ..animation.clips import draft_clip, play_clip
-from ..animation.figure import Figure
+from ..animation.joints import Joints
 from ..arrays import Arrays, transform
 from ..engine.job import Request
 from ..engine.queue import Step
@@ -55,7 +55,7 @@ class SequenceOperator(FitOptions, SequenceOptions, EngineOperator):
         def write(context: Context, drafts: tuple[RigDraft, Arrays]) -> list[Object]:
             fit, result = drafts
             rig = new_rig(context, fit.record.scan_names[0], fit)
-            pelvis_m = transform(Figure.of(rig).from_armature, result["clip_pelvis_world"] - fit.origin)
+            pelvis_m = transform(Joints.of(rig).from_armature, result["clip_pelvis_world"] - fit.origin)
             timing = context.scene.frame_start, self.frame_step
             action = complete(
                 draft_clip(rig, f"{rig.name} Sequence", result["clip_poses"], pelvis_m, *timing)

@@ -8,8 +8,8 @@ from bpy.props import FloatProperty, FloatVectorProperty
 from bpy.types import Context, Event, Object
 
 from ..animation.measuring import MEASUREMENTS, measure
+from ..animation.rest_shape import beta_names, shape_keys
 from ..animation.shape import reshape
-from ..animation.surface import beta_names, shape_keys
 from ..arrays import Array
 from ..rig.body import BETA_LIMIT
 from ..rig.editing import editable

@@ -15,7 +15,7 @@ from ..rig.record import Record, armature_of
 
 
 @dataclass(frozen=True)
-class Surface:
+class RestShape:
     """In the root bone's space, where the floor is at Z = 0."""
 
     scanned: Array
@@ -24,7 +24,7 @@ class Surface:
     """(betas, vertices, 3)."""
 
     @classmethod
-    def of(cls, rig: Object) -> "Surface":
+    def of(cls, rig: Object) -> "RestShape":
         record, body = Record.load(rig), body_of(rig)
         betas = record.betas[record.chosen].clip(-BETA_LIMIT, BETA_LIMIT)
         keys = need_keys(body, [*beta_names(len(betas)), "Detail"])

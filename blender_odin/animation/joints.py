@@ -19,14 +19,14 @@ BODY_JOINTS = 22
 
 
 @dataclass(frozen=True)
-class Figure:
+class Joints:
     record: Record
     rest: Array
-    """(joints, 4, 4): the bones at rest, in the figure's space."""
+    """(joints, 4, 4): the bones at rest, in SMPL's axes."""
     from_armature: Array
 
     @classmethod
-    def of(cls, rig: Object) -> "Figure":
+    def of(cls, rig: Object) -> "Joints":
         record, bones = shaped_record(rig), armature_of(rig).bones
         need_bones(rig, [ROOT, *record.joint_names])
         from_root = np.eye(4)
