@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 from zlib import crc32
 
 import numpy as np
@@ -7,9 +8,9 @@ from blender.bvh_samples import bvh_text
 from scipy.spatial.transform import Rotation
 
 from odin_engine.body.asset import load_body
-from odin_engine.errors import OdinError
+from odin_engine.errors import OdinError, OdinWarning
 from odin_engine.motion.actor import Actor
-from odin_engine.motion.files import Shape, read_motion, write_motion
+from odin_engine.motion.files import Shape, add_on_rate, read_motion, write_motion
 from odin_engine.motion.motion import SMPLX_NAMES, Motion
 from odin_engine.training.clips import load_clips
 
@@ -84,9 +85,46 @@ def test_archives_of_other_tools_need_only_poses(tmp_path):
     assert read_npz(tmp_path, poses=POSES[0].ravel(), trans=np.zeros(3), fps=[25]).rate == 25
 
 
+def test_poses_split_into_parts_read_as_whole_ones(tmp_path):
+    flat, trans = POSES.reshape(5, -1), CLIP.pelvis_m
+    whole = read_npz(tmp_path, poses=flat, trans=trans)
+    amass = {
+        "root_orient": flat[:, :3],
+        "pose_body": flat[:, 3:66],
+        "pose_hand": flat[:, 66:],
+        "trans": trans,
+    }
+    smplx = {"global_orient": POSES[:, :1], "body_pose": POSES[:, 1:22], "transl": trans}
+    for entries in (amass, smplx | {"left_hand_pose": POSES[:, 22:37], "right_hand_pose": flat[:, 111:]}):
+        split = read_npz(tmp_path, **entries)
+        assert np.allclose(split.on_joints(ACTOR.names).poses, whole.poses)
+        assert np.allclose(split.pelvis_m, whole.pelvis_m)
+    with pytest.warns(OdinWarning, match="left_hand_pose.*stay at rest"):
+        assert len(read_npz(tmp_path, **smplx, left_hand_pose=np.ones((5, 12))).names) == 22
+
+
+def test_the_file_of_split_keys_is_the_start_of_its_clip():
+    shared = Path(__file__).resolve().parents[2] / "shared"
+    if not shared.is_dir():
+        pytest.skip("needs the folder `shared` beside the checkout")
+    split, whole = (
+        read_motion(shared / name, ACTOR, on_floor=False)
+        for name in ("faults/split_pose_keys.npz", "motion/cmu/02_01.npz")
+    )
+    assert np.allclose(split.poses, whole.poses[:10, :22]) and split.rate == whole.rate
+    assert np.allclose(split.pelvis_m, whole.pelvis_m[:10])
+
+
+def test_rates_for_the_add_ons_keep_every_frame_where_they_can():
+    rates = {24: 120, 25: 150, 30: 30, 60: 60, 29.97: 30, 23.976: 30, 59.94: 60, 77: 90, 0.4: 30}
+    assert {rate: add_on_rate(rate) for rate in rates} == rates
+
+
 @pytest.mark.parametrize(
     ("entries", "message"),
     [
+        ({"pose_body": np.zeros((4, 63))}, "no `root_orient`"),
+        ({"root_orient": np.zeros((4, 3)), "pose_body": np.zeros((3, 63))}, r"`pose_body`.*\(3, 63\)"),
         ({"betas": np.zeros(10)}, "no `poses`"),
         ({"poses": np.zeros((4, 100))}, r"\(4, 100\)"),
         ({"poses": np.zeros((0, 156))}, "no frames"),

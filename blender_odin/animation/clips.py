@@ -1,51 +1,146 @@
-"""A clip from the engine as a rig's action."""
+"""A rig's clips: its actions, and new ones from the engine's poses. No action's motion is ever lost."""
 
+from typing import Any
+
+import bpy
 import numpy as np
 from bpy.types import Action, Context, Object
 
 from ..arrays import Array
 from ..errors import UserError
 from ..rig.bones import ROOT
-from ..rig.record import Record
+from ..rig.record import Record, is_rig
+from ..scene.drafts import draft
 from ..work import Work
-from .actions import Track, assign_action, draft_action, find_curve, without_flips
+from .actions import (
+    Track,
+    active_action,
+    assign_action,
+    channels_of,
+    draft_action,
+    find_curve,
+    quaternions_of,
+    rotation_channel,
+    rotation_track,
+    write_curve,
+)
 from .joints import BODY_JOINTS, Joints
 from .limbs import controlled_limbs
+
+CLIPS = "odin_clips"
+"""On the armature object, the actions that ODin has put on it or taken off it."""
+REVISED = "odin_revised"
+"""On an action that is kept only as it was before a revision."""
+
+
+def clips_of(rig: Object) -> list[Action]:
+    """The active action first. A saved action for these bones counts too, unless it is another rig's."""
+    own = _actions_of(rig)
+    taken = {action for other in bpy.data.objects if is_rig(other) for action in _actions_of(other)}
+    bones = tuple(rig.pose.bones[name].path_from_id() for name in _joints_present(rig))
+    spare = [
+        action
+        for action in bpy.data.actions
+        if action.use_fake_user and action.users == 1 and action not in taken and not action.get(REVISED)
+        if (channels := channels_of(action, rig))
+        and any(curve.data_path.startswith(bones) for curve in channels.fcurves)
+    ]
+    return own + spare
+
+
+def _actions_of(rig: Object) -> list[Action]:
+    tracks: Any = rig.animation_data.nla_tracks if rig.animation_data else ()
+    listed = [action for action in rig.get(CLIPS, {}).values() if action and not action.get(REVISED)]
+    found = [active_action(rig), *(strip.action for track in tracks for strip in track.strips), *listed]
+    return [action for action in dict.fromkeys(found) if action]
+
+
+def _joints_present(rig: Object) -> list[str]:
+    return [name for name in Record.load(rig).joint_names if name in rig.pose.bones]
 
 
 def draft_clip(
     rig: Object, name: str, poses: Array, pelvis_m: Array, start: int, step: int = 1
 ) -> Work[Action]:
     """`poses` are axis-angle, in SMPL's axes."""
-    if rig.animation_data and rig.animation_data.use_tweak_mode:
-        raise UserError("Leave the NLA editor's tweak mode first.")
+    _need_no_tweaking(rig)
     joints = Joints.of(rig)
     tracks = [Track(joints.names[0], "location", joints.pelvis_location(pelvis_m))]
     for bone, axes, turns in zip(joints.names, joints.axes, poses.swapaxes(0, 1), strict=True):
         # Fingers that the clip does not move stay free for a preset.
         if turns.any() or bone in joints.names[:BODY_JOINTS]:
-            tracks.append(Track(bone, "rotation_quaternion", quaternions(turns @ axes)))
+            tracks.append(rotation_track(rig.pose.bones[bone], quaternions_of(turns @ axes)))
     return (yield from draft_action(name, start + step * np.arange(len(poses)), tracks))
 
 
 def play_clip(context: Context, rig: Object, action: Action) -> None:
-    if rig.animation_data and rig.animation_data.action:
-        # Or saving the file would drop it.
-        rig.animation_data.action.use_fake_user = True
-    assign_action(rig, action)
+    _put_on(rig, action)
     for limb in controlled_limbs(rig):
         rig[limb.switch] = 0.0
     for name in (ROOT, *Record.load(rig).joint_names):
-        posed = rig.pose.bones[name]
-        posed.matrix_basis.identity()
-        if find_curve(rig, posed.path_from_id("rotation_quaternion")):
-            posed.rotation_mode = "QUATERNION"
+        rig.pose.bones[name].matrix_basis.identity()
     scene = context.scene
     scene.frame_end = max(scene.frame_end, round(action.frame_range[1]))
     scene.frame_set(scene.frame_current)
 
 
-def quaternions(axis_angles: Array) -> Array:
-    half = np.linalg.norm(axis_angles, axis=1, keepdims=True) / 2
-    turns = np.hstack([np.cos(half), axis_angles / 2 * np.sinc(half / np.pi)])
-    return without_flips(turns)
+def keyed_frames(rig: Object) -> range:
+    """Of the active action, for a tool that revises it."""
+    _need_no_tweaking(rig)
+    action = active_action(rig)
+    if not (action and (channels := channels_of(action, rig)) and channels.fcurves):
+        raise UserError(f'"{rig.name}" has no action with keys. Import motion or key some poses first.')
+    start, end = action.frame_range.to_tuple()
+    return range(round(start), round(end) + 1)
+
+
+def draft_revision(rig: Object) -> Action:
+    """A copy of the active action."""
+    revision = draft(active_action(rig).copy())
+    revision.use_fake_user = False
+    revision.pop(REVISED, None)
+    return revision
+
+
+def play_revision(context: Context, rig: Object, revision: Action, tool: str) -> None:
+    """The revision takes the action's name, unless a strip or another object still plays the action."""
+    before = active_action(rig)
+    _put_on(rig, revision)
+    listings = sum(action == before for action in rig[CLIPS].values())
+    if before.users == 1 + listings and not before.library:
+        name, before[REVISED] = before.name, True
+        before.name = f"{name} before {tool}"
+        revision.name = name
+    context.scene.frame_set(context.scene.frame_current)
+
+
+def _put_on(rig: Object, action: Action) -> None:
+    kept = [each for each in (*rig.get(CLIPS, {}).values(), active_action(rig), action) if each]
+    for each in (active_action(rig), action):
+        if each:
+            # Or saving the file would drop it, once the rig is deleted or plays another.
+            each.use_fake_user = True
+    rig[CLIPS] = {str(place): each for place, each in enumerate(dict.fromkeys(kept))}
+    assign_action(rig, action)
+    settle_switches(rig)
+
+
+def settle_switches(rig: Object) -> None:
+    """Once one clip keys a limb's switch, all must, or each would play in the mode that the last one left."""
+    clips = [action for action in (*clips_of(rig), *rig.get(CLIPS, {}).values()) if action]
+    for limb in controlled_limbs(rig):
+        path, target = f'["{limb.switch}"]', rig.pose.bones.get(limb.target)
+        if target is None or not any(find_curve(rig, path, action) for action in clips):
+            continue
+        for action in clips:
+            if (channels := channels_of(action, rig)) and not (
+                action.library or find_curve(rig, path, action)
+            ):
+                keyed = (target.path_from_id(channel) for channel in ("location", rotation_channel(target)))
+                in_ik = any(find_curve(rig, each, action) for each in keyed)
+                write_curve(channels, path, 0, np.array([[action.frame_range[0], in_ik]]))
+
+
+def _need_no_tweaking(rig: Object) -> None:
+    if rig.animation_data and rig.animation_data.use_tweak_mode:
+        raise UserError("Leave the NLA editor's tweak mode first.")

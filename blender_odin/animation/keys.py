@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 from bpy.types import Context, Object
 
-from .actions import find_curve
-
-ROTATION_PATHS = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}
+from .actions import find_curve, rotation_channel
+from .clips import settle_switches
 
 
 def is_auto_keying(context: Context) -> bool:
@@ -16,7 +15,7 @@ def is_auto_keying(context: Context) -> bool:
 def auto_key(context: Context, rig: Object, names: Iterable[str]) -> None:
     for name in names if is_auto_keying(context) else ():
         posed = rig.pose.bones[name]
-        posed.keyframe_insert(ROTATION_PATHS.get(posed.rotation_mode, "rotation_euler"), group=name)
+        posed.keyframe_insert(rotation_channel(posed), group=name)
         if not (posed.bone.use_connect or all(posed.lock_location)):
             posed.keyframe_insert("location", group=name)
 
@@ -31,3 +30,4 @@ def key_switch(context: Context, rig: Object, switch: str, value: float) -> None
     for key in find_curve(rig, path).keyframe_points:
         if key.co.x in (frame - 1, frame):
             key.interpolation = "CONSTANT"
+    settle_switches(rig)

@@ -13,7 +13,7 @@ from ..rig.pose import write_pose
 from ..rig.record import Record
 from ..rig.skeleton import Skeleton
 from ..scene.geometry import pieces
-from .actions import find_curve
+from .actions import find_curve, rotation_channel
 from .bones import place, shown_pose
 from .joints import Joints
 
@@ -89,7 +89,9 @@ def upright(context: Context, rig: Object) -> None:
         -pose["pelvis"].translation
     )
     lowest = transform(np.array(move), skin(context, rig, body_of(rig)))[:, 2].min()
-    paths = (bones["pelvis"].path_from_id(channel) for channel in ("location", "rotation_quaternion"))
+    paths = (
+        bones["pelvis"].path_from_id(channel) for channel in ("location", rotation_channel(bones["pelvis"]))
+    )
     moved = ROOT if any(find_curve(rig, path) for path in paths) else "pelvis"
     place(bones[moved], Matrix.Translation((0, 0, -lowest)) @ move @ pose[moved], pose)
     rig.matrix_world = Matrix.Diagonal(rig.matrix_world.to_scale()).to_4x4()

@@ -27,7 +27,7 @@ class ExportMotion(ExportsFormats, GradualOperator):
     model: EnumProperty(
         name="Model",
         items=[
-            ("AUTO", "Automatic", "The rig's own model, or SMPL-H for the built-in body"),
+            ("AUTO", "Automatic", "The rig's own model, or SMPL-X for the built-in body"),
             ("SMPL", "SMPL", "24 joints"),
             ("SMPLH", "SMPL-H", "52 joints"),
             ("SMPLX", "SMPL-X", "55 joints"),
@@ -35,6 +35,10 @@ class ExportMotion(ExportsFormats, GradualOperator):
     )
     animation: BoolProperty(
         name="Animation", description="Every frame. Otherwise only the pose as it stands", default=True
+    )
+    use_scene_rate: BoolProperty(
+        name="Use Scene's Rate",
+        description="Otherwise a .npz is resampled to a multiple of 30 a second, as the SMPL add-ons need",
     )
 
     def work(self, context: Context) -> Work[None]:
@@ -48,6 +52,7 @@ class ExportMotion(ExportsFormats, GradualOperator):
         motion = yield from sample_bones(context, rig, joints.names, frames, as_parameters)
         model = None if self.model == "AUTO" else self.model.lower()
         options = {"path": str(path), "model": model, "rate": scene_rate(context)}
+        options["use_scene_rate"] = self.use_scene_rate
         yield from ask(self, Request("export_motion", options, joints.arrays() | motion))
         self.report({"INFO"}, f'Exported "{path.name}".')
 

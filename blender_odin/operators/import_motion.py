@@ -7,6 +7,7 @@ from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy.types import Action, Context, Object
 from bpy_extras.io_utils import ImportHelper
 
+from ..animation.actions import active_action
 from ..animation.clips import draft_clip, play_clip
 from ..animation.joints import Joints
 from ..animation.sampling import animated_frames, read_take, scene_rate
@@ -110,10 +111,10 @@ class RetargetMotion(EngineOperator):
         rig, source = animatable(active_rig(context)), source_armature(context)
         reference, joints, frames = Reference.to(rig), Joints.of(rig), animated_frames(context, source)
         start = frames[0] if frames else context.scene.frame_current
+        name = f"{(active_action(source) or source).name} Retargeted"
         take, arrays = yield from read_take(context, source, frames)
 
         def prepare(context: Context, clip: Arrays) -> Work[Action]:
-            name = f"{take['name']} Retargeted"
             return draft_clip(reference.find(context), name, clip["poses"], clip["pelvis_m"], start)
 
         def write(context: Context, action: Action) -> list[Object]:

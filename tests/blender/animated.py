@@ -50,7 +50,7 @@ def over_frames(frames, look):
 
 
 def exported_pose(path):
-    run("export_motion", filepath=str(path), animation=False)
+    run("export_motion", filepath=str(path), model="SMPLH", animation=False)
     return np.load(path)["poses"].reshape(-1, 3)
 
 

@@ -69,7 +69,7 @@ def test_limits_bind_ik_but_not_imported_motion(add_on, tmp_path):
 
     poses = save_clip(tmp_path / "wild.npz", bend=1.5)
     run("import_motion", filepath=str(tmp_path / "wild.npz"))
-    run("export_motion", filepath=str(tmp_path / "out.npz"))
+    run("export_motion", filepath=str(tmp_path / "out.npz"), use_scene_rate=True)
     assert degrees_between(np.load(tmp_path / "out.npz")["poses"][:, :66], poses[:, :22]) < 0.01
 
 
@@ -138,7 +138,7 @@ def test_the_tools_work_on_a_rig_that_was_turned_and_scaled(add_on, tmp_path, ap
     run("import_motion", filepath=str(tmp_path / "clip.npz"), floor="FILE")
     rig.odin_shape[1] += 2
     run("measure")
-    run("export_motion", filepath=str(tmp_path / "out.npz"))
+    run("export_motion", filepath=str(tmp_path / "out.npz"), model="SMPLH", use_scene_rate=True)
     out = np.load(tmp_path / "out.npz")
     assert degrees_between(out["poses"][:, :66], poses[:, :22]) < 0.01
     assert np.allclose(out["trans"], np.load(tmp_path / "clip.npz")["trans"], atol=0.03)

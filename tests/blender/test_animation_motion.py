@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from odin_engine.body.asset import load_body, load_population
 
-from .animated import degrees_between, joint_places, make_rig, over_frames, save_clip
+from .animated import degrees_between, exported_pose, joint_places, make_rig, over_frames, reopened, save_clip
 from .bvh_samples import LEG_CM, TRAVEL_CM, bvh_text
 from .scenes import MM, body_of, contents, farthest, run, select, world_points
 
@@ -63,11 +63,46 @@ def test_motion_survives_out_and_in(add_on, tmp_path, suffix, skin):
     run("import_motion", filepath=str(tmp_path / f"out{suffix}"))
     assert rig.animation_data.action != first and first.use_fake_user
     assert np.abs(over_frames(range(1, 7), lambda: world_points(body_of(rig))) - before).max() < 0.1 * MM
-    run("export_motion", filepath=str(tmp_path / "again.npz"))
+    run("export_motion", filepath=str(tmp_path / "again.npz"), model="SMPLH", use_scene_rate=True)
     again, kept = np.load(tmp_path / "again.npz"), 52 if skin else 22
     assert degrees_between(again["poses"].reshape(6, 52, 3)[:, :kept], poses[:, :kept]) < 0.01
     assert again["mocap_frame_rate"] == 24
     assert not again["betas"].any()
+
+
+def test_the_default_export_is_what_both_smpl_add_ons_read(add_on, tmp_path):
+    """Both take 55 joints, and every `int(rate / 30)`th frame as a frame at 30 a second."""
+    make_rig(add_on)
+    poses = save_clip(tmp_path / "clip.npz", frames=25)
+    run("import_motion", filepath=str(tmp_path / "clip.npz"), floor="FILE")
+    run("export_motion", filepath=str(tmp_path / "out.npz"))
+    out = np.load(tmp_path / "out.npz")
+    played = out["poses"][:: int(int(out["mocap_frame_rate"]) / 30)]
+    assert played.shape == (31, 165) and len(out["trans"]) == len(out["poses"])
+    assert degrees_between(played[::5, :66], poses[::4, :22]) < 0.01
+    assert str(out["gender"]) == "neutral" and out["betas"].ndim == 1
+
+
+def test_clips_are_named_after_their_files_and_all_still_play_in_a_reopened_file(add_on, tmp_path):
+    rig, other = make_rig(add_on), make_rig(add_on)
+    save_clip(tmp_path / "other.npz")
+    run("import_motion", filepath=str(tmp_path / "other.npz"))
+    select(rig)
+    elbow = rig.pose.bones["left_elbow"]
+    elbow.rotation_mode, elbow.rotation_euler = "ZXY", (1, 0, 0)
+    rig.pose.bones["left_knee"].rotation_mode = "AXIS_ANGLE"
+    elbow.keyframe_insert("rotation_euler", frame=1)
+    rig.animation_data.action.name = "Wave"
+    for name in ("walk", "run"):
+        poses = save_clip(tmp_path / f"{name}.npz", bend=1.2)
+        run("import_motion", filepath=str(tmp_path / f"{name}.npz"), floor="FILE")
+    assert degrees_between(exported_pose(tmp_path / "pose.npz")[:22], poses[0, :22]) < 0.01
+    assert [action.name for action in add_on.animation.clips.clips_of(other)] == ["other"]
+    rig = reopened(rig, tmp_path)
+    assert [action.name for action in add_on.animation.clips.clips_of(rig)] == ["run", "Wave", "walk"]
+    add_on.animation.actions.assign_action(rig, bpy.data.actions["Wave"])
+    bpy.context.scene.frame_set(1)
+    assert rig.pose.bones["left_elbow"].matrix_basis.to_euler("ZXY")[:] == pytest.approx((1, 0, 0), abs=1e-6)
 
 
 def test_a_clip_keeps_its_duration_or_sets_the_scenes_rate(add_on, tmp_path):

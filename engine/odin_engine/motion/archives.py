@@ -1,5 +1,6 @@
 """AMASS's .npz and Meshcapade's .smpl: both are numpy archives of SMPL's parameters."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from jaxtyping import Float
 from numpy.lib.npyio import NpzFile
 
 from odin_engine.body.skeleton import BODY_JOINTS, SMPL_NAMES, SMPLH_NAMES
-from odin_engine.errors import OdinError
+from odin_engine.errors import OdinError, OdinWarning
 from odin_engine.formats.atomic import write_whole
 from odin_engine.motion.motion import BODY_NAMES, FACE_NAMES, SMPLX_NAMES
 
@@ -28,6 +29,15 @@ SMPL_FILE_PARTS = {
     "leftHandPose": SMPLH_NAMES[BODY_JOINTS:-15],
     "rightHandPose": SMPLH_NAMES[-15:],
 }
+SPLIT_KEYS = (
+    (("root_orient", "global_orient"), BODY_NAMES[:1]),
+    (("pose_body", "body_pose"), BODY_NAMES[1:]),
+    (("pose_jaw", "jaw_pose"), FACE_NAMES[:1]),
+    (("pose_hand",), SMPLH_NAMES[BODY_JOINTS:]),
+    (("left_hand_pose",), SMPL_FILE_PARTS["leftHandPose"]),
+    (("right_hand_pose",), SMPL_FILE_PARTS["rightHandPose"]),
+)
+"""In place of `poses`, as AMASS's SMPL-X release and the smplx package name the parts. Two are needed."""
 RATE_KEYS = ("mocap_frame_rate", "mocap_framerate", "fps", "frame_rate", "frameRate")
 UP_AXES = {".npz": "Z", ".smpl": "Y"}
 SIGNATURE = b"Written by ODin"
@@ -68,7 +78,8 @@ def read_parameters(path: Path) -> Parameters:
             model, names, poses = smpl_file_poses(archive, path)
             trans_key, betas_key = "bodyTranslation", "shapeParameters"
         else:
-            model, names, poses = amass_poses(archive, path)
+            is_split = "poses" not in archive and any(key in archive for key in SPLIT_KEYS[1][0])
+            model, names, poses = (_split_poses if is_split else amass_poses)(archive, path)
             trans_key, betas_key = "trans" if "trans" in archive else "transl", "betas"
         trans = archive[trans_key].astype(float).reshape(-1, 3) if trans_key in archive else None
         rate = next((float(archive[key].item()) for key in RATE_KEYS if key in archive), None)
@@ -102,6 +113,31 @@ def amass_poses(archive: Mapping[str, Any], path: Path) -> tuple[str, tuple[str,
         f'The poses of "{path.name}" have the shape {poses.shape}. '
         "A frame must be 22, 24, 52 or 55 axis-angle rotations."
     )
+
+
+def _split_poses(archive: Mapping[str, Any], path: Path) -> tuple[str, tuple[str, ...], np.ndarray]:
+    root = next((key for key in SPLIT_KEYS[0][0] if key in archive), None)
+    if root is None:
+        raise OdinError(f'"{path.name}" has no `root_orient` or `global_orient` beside its body\'s pose.')
+    frames, parts = archive[root].size // 3, {}
+    for keys, joints in SPLIT_KEYS:
+        if key := next((key for key in keys if key in archive), None):
+            values = archive[key].astype(float)
+            if joints == BODY_NAMES[1:] and values.size == frames * 3 * len(SMPL_NAMES[1:]):
+                joints = SMPL_NAMES[1:]
+            if values.size == frames * 3 * len(joints):
+                parts |= dict(zip(joints, values.reshape(frames, len(joints), 3).swapaxes(0, 1), strict=True))
+                continue
+            wrong = (
+                f'`{key}` of "{path.name}" has the shape {values.shape}, not ({frames}, {3 * len(joints)})'
+            )
+            if joints[0] in BODY_NAMES:
+                raise OdinError(f"{wrong}.")
+            # Hands are often stored as principal components, which only the licensed model can expand.
+            warnings.warn(f"{wrong}, so those joints stay at rest.", OdinWarning, stacklevel=2)
+    has_face = any(key in archive for key in SPLIT_KEYS[2][0])
+    model = "smplx" if has_face else "smpl" if "left_hand" in parts else "smplh"
+    return model, tuple(parts), np.stack(list(parts.values()), axis=1)
 
 
 def smpl_file_poses(archive: Mapping[str, Any], path: Path) -> tuple[str, tuple[str, ...], np.ndarray]:

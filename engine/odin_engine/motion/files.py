@@ -4,6 +4,7 @@ A file's translations suit the body that it was made with. Where that is not the
 scaled by the height of the pelvis, so that the feet neither slide nor leave the floor.
 """
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,12 +21,18 @@ from odin_engine.motion.retarget import retarget
 
 READ_SUFFIXES = (*UP_AXES, ".bvh")
 MEAN_PELVIS_HEIGHT_M = 0.94
+"""Of SMPL's neutral mean body, above its soles."""
 MEAN_PELVIS_M = {
     **dict.fromkeys(("smpl", "smplh"), (-0.002, -0.223, 0.028)),
     "smplx": (0.003, -0.351, 0.012),
 }
 """Where each model's neutral mean body has its pelvis. `trans` is measured from there."""
 MEAN_BETAS = np.zeros(16)
+"""As many as AMASS stores."""
+ADD_ON_RATE = 30
+"""Frames a second. The SMPL add-ons refuse less, and play only its multiples at the right speed."""
+FASTEST_RATE = 300
+"""Frames a second: a multiple of 30 that holds every frame of a scene at 25, 50 or 100."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,7 @@ def write_motion(
 ) -> None:
     """Without a `shape` for this model, the file is for the model's mean body."""
     suffix = checked_suffix(path, tuple(UP_AXES))
-    model = model or (shape.model if shape else "smplh")
+    model = model or (shape.model if shape else "smplx")
     own = shape if shape and shape.model == model else None
     origin, stride = frame_of(model, actor, own)
     stored = motion.on_joints(MODELS[model]).turned(Z_UP_FROM[UP_AXES[suffix]].inv())
@@ -72,6 +79,14 @@ def write_motion(
         model, stored.names, stored.poses, stored.pelvis_m / stride - origin, stored.rate, MEAN_BETAS
     )
     write_parameters(path, replace(clip, betas=own.betas, gender=own.gender) if own else clip)
+
+
+def add_on_rate(rate: float) -> int:
+    """A rate that the SMPL add-ons play, and if possible one that keeps every frame of `rate`."""
+    common = math.lcm(round(rate), ADD_ON_RATE)
+    if math.isclose(rate, round(rate)) and common <= FASTEST_RATE:
+        return common
+    return ADD_ON_RATE * math.ceil(rate / ADD_ON_RATE)
 
 
 def frame_of(model: str, actor: Actor, own: Shape | None) -> tuple[Float[np.ndarray, " 3"], float]:

@@ -76,6 +76,8 @@ def export_motion(arrays: Arrays, settings: Settings, report: Progress) -> Array
     poses = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_rotvec().reshape(rotations.shape[:-1])
     motion = Motion(actor.names, poses, arrays["pelvis_m"], settings["rate"]).turned(Z_UP_FROM["Y"])
     with file_at(settings["path"], "written") as path:
+        if path.suffix.lower() == ".npz" and not settings["use_scene_rate"]:
+            motion = motion.at_rate(files.add_on_rate(settings["rate"]))
         files.write_motion(path, motion, actor, settings["model"], shape_of(arrays))
     return {}
 
