@@ -5,9 +5,9 @@ from bpy.types import Context
 from ..baking.bake import bake_colours
 from ..rig.editing import editable
 from ..rig.members import active_rig, body_of
+from ..rig.selection import scan_of
 from ..scene.editing import colour_viewport, show
 from ..scene.materials import coloured_by, packed_image
-from ..scene.selection import scan_of
 from ..scene.source import Reference
 from ..settings import BakeOptions
 from ..work import Work

@@ -5,6 +5,7 @@ from dataclasses import replace
 from bpy.props import IntProperty
 from bpy.types import Context, Object
 
+from ..animation.controls import reset_controls
 from ..arrays import Arrays
 from ..engine.job import Request
 from ..engine.queue import Step
@@ -41,7 +42,9 @@ class ChooseHypothesis(EngineOperator):
             return draft_rig(Body.of_result(result), record)
 
         def write(context: Context, fit: RigDraft) -> list[Object]:
-            return [write_rig(context, reference.find(context), fit)]
+            rig = write_rig(context, reference.find(context), fit)
+            reset_controls(context, rig)
+            return [rig]
 
         wanted = {"hands": record.has_fingers, "digest": record.body_hash, "betas": record.betas.shape[1]}
         return [Step(rig.name, Request("body", preferences().own_files() | wanted), write, prepare)]

@@ -4,6 +4,7 @@ from typing import Any
 
 from bpy.types import Context, Object, Operator
 
+from ..animation.controls import reset_controls
 from ..arrays import Array, Arrays
 from ..engine.job import Request
 from ..engine.queue import Step
@@ -13,6 +14,7 @@ from ..rig.build import RigDraft, draft_rig, new_rig, write_rig
 from ..rig.editing import editable
 from ..rig.members import body_of, members
 from ..rig.record import DOUBTFUL, Record
+from ..rig.scan_link import link_scan
 from ..scene.editing import remove_object, show
 from ..scene.geometry import read_scan
 from ..scene.source import Reference, Source
@@ -61,6 +63,8 @@ def fitting_step(
             if existing
             else new_rig(context, source.name, fit)
         )
+        reset_controls(context, rig)
+        link_scan(rig, [reference.find(context) for reference in source.references])
         report_confidence(operator, source.name, float(fit.record.confidence[0]))
         if not copies:
             return [rig]

@@ -6,7 +6,7 @@ from ..engine.queue import Step
 from ..rig.members import active_rig, members
 from ..rig.pose import read_joint_frames
 from ..rig.record import Record
-from ..scene.selection import scan_of
+from ..rig.selection import scan_of
 from ..settings import FitOptions
 from .engine_operator import EngineOperator
 from .fitting import fitting_step

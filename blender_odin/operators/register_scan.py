@@ -3,7 +3,7 @@
 from bpy.types import Context
 
 from ..engine.queue import Step
-from ..scene.selection import selected_people
+from ..rig.selection import selected_people
 from ..settings import BatchOptions, FitOptions
 from .engine_operator import EngineOperator
 from .fitting import fitting_step

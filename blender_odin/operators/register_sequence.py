@@ -14,8 +14,8 @@ from ..engine.queue import Step
 from ..errors import UserError
 from ..rig.build import RigDraft, new_rig
 from ..rig.record import DOUBTFUL
+from ..rig.selection import selected_people
 from ..scene.geometry import read_scan
-from ..scene.selection import selected_people
 from ..scene.survey import beside_its_scan
 from ..settings import FitOptions, SequenceOptions, knows_size
 from ..work import Progress, Work, complete

@@ -7,9 +7,9 @@ from bpy.types import Context, Object
 from ..arrays import Arrays
 from ..engine.job import Request
 from ..engine.queue import Step
+from ..rig.selection import selected_people
 from ..scene.geometry import read_scan
 from ..scene.scans import add_scan
-from ..scene.selection import selected_people
 from ..scene.source import Source
 from ..settings import ResampleOptions
 from .engine_operator import EngineOperator

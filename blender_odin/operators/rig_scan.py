@@ -5,9 +5,9 @@ from bpy.types import Context, Object
 from ..engine.queue import Step
 from ..rig.members import members
 from ..rig.record import Record, is_rig
+from ..rig.selection import selected_people
 from ..rig.skeleton import Skeleton
 from ..scene.geometry import signature
-from ..scene.selection import selected_people
 from ..settings import BatchOptions, FitOptions, RigOptions
 from .engine_operator import EngineOperator
 from .fitting import fitting_step

@@ -5,7 +5,7 @@ from bpy.types import Context, Object, SpaceView3D
 
 from ..errors import UserError
 from ..rig.members import active_rig, body_of, members
-from ..rig.record import Record
+from ..rig.scan_link import scan_in_view
 from ..scene.editing import colour_viewport, select_only, show
 from .base import OdinOperator
 
@@ -14,8 +14,7 @@ LAYERS = [("SOURCE", "Scan", ""), ("BODY", "Body", ""), ("RIGGED", "Rigged", "")
 
 def objects_in(context: Context, rig: Object, layer: str) -> list[Object]:
     if layer == "SOURCE":
-        objects = context.view_layer.objects
-        return [objects[name] for name in Record.load(rig).scan_names if name in objects]
+        return scan_in_view(context, rig)
     return members(rig, "body" if layer == "BODY" else "scan")
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from bpy.types import Context, Object
 from mathutils import Matrix
 
-from ..animation.controls import reset_controls
 from ..arrays import Array, read
 from ..scene.drafts import draft, draft_object
 from ..scene.editing import add_object, reveal
@@ -65,7 +64,6 @@ def write_rig(context: Context, rig: Object, fit: RigDraft) -> Object:
     rig.matrix_world = Matrix.Translation(fit.origin.tolist())
     write_pose(rig, fit.skeleton)
     fit.record.save(rig)
-    reset_controls(context, rig)
     drive_correctives(give_body(context, rig, fit.body), rig, fit.record.joint_names)
     return rig
 

@@ -9,7 +9,8 @@ from ..errors import UserError
 from .record import is_rig
 
 ROLE = "odin_role"
-Role = Literal["body", "scan"]
+Role = Literal["body", "scan", "game", "edited", "scenery"]
+"""An edited object is one that a refit left to the user. Scenery is no child of its rig, so it stays put."""
 
 
 def rig_of(member: Object | None) -> Object | None:

@@ -133,9 +133,12 @@ def read_scan(context: Context, objects: list[Object], with_colours: bool = Fals
 
 def signature(context: Context, objects: list[Object]) -> str:
     """A checksum that changes when the scan is moved or edited."""
-    checksum, sizes = 0, 0
+    checksum = 0
     for piece in pieces(context, objects):
         for values in (piece.world_from_local, piece.local_points()):
             checksum = zlib.crc32(values.tobytes(), checksum)
-        sizes += len(piece.data.loops) if isinstance(piece.data, Mesh) else 0
-    return f"{checksum:08x}-{sizes}"
+    return f"{checksum:08x}-{corner_count(context, objects)}"
+
+
+def corner_count(context: Context, objects: list[Object]) -> int:
+    return sum(len(piece.data.loops) for piece in pieces(context, objects) if piece.has_faces)

@@ -152,16 +152,19 @@ def test_an_untouched_rig_gives_back_the_engines_joint_frames(engine, rig):
     assert engine.requests[-1].arrays["joint_frames"] == pytest.approx(engine.truth().joint_frames, abs=1e-4)
 
 
-def test_refine_finds_a_hidden_scan_and_asks_for_a_renamed_one(engine, rig):
+def test_refine_finds_a_hidden_or_renamed_scan_and_asks_for_a_removed_one(engine, rig):
     scan = bpy.data.objects["Scan"]
     run("toggle_layer", layer="SOURCE")
     assert not scan.visible_get()
     run("refine")
     assert farthest(engine.requests[-1].arrays["points"], engine.truth().vertices) < 0.01 * MM
     scan.name = "Other"
+    run("refine")
+    bpy.data.objects.remove(scan)
+    scan = add_scan(engine.truth())
+    select(rig)
     with pytest.raises(RuntimeError, match="Select it together with the rig"):
         run("refine")
-    scan.hide_set(False)
     select(rig, scan)
     assert run("refine") == rig
 

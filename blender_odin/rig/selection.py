@@ -3,8 +3,8 @@
 from bpy.types import Context, Object
 
 from ..errors import UserError
-from ..rig.members import rig_of
-from ..rig.record import Record
+from .members import ROLE, rig_of
+from .scan_link import fitted_scan
 
 HOLDERS = ("EMPTY", "ARMATURE")
 SURFACES = ("MESH", "POINTCLOUD", "CURVE", "SURFACE", "META")
@@ -23,17 +23,21 @@ def selected_people(context: Context, separately: bool = False) -> list[list[Obj
 
 def scan_of(context: Context, rig: Object) -> list[Object]:
     """The scan selected together with the rig, or else the one that it was fitted to."""
-    if selected := geometry_of(selected_scans(context)):
-        return selected
-    objects = context.view_layer.objects
-    names = Record.load(rig).scan_names
-    if missing := [name for name in names if name not in objects]:
-        raise UserError(f'The scan "{missing[0]}" was renamed or removed. Select it together with the rig.')
-    return [objects[name] for name in names]
+    selected = [each for each in geometry_of(selected_scans(context)) if not _moves_with(each, rig)]
+    return selected or fitted_scan(context, rig)
+
+
+def _moves_with(target: Object, rig: Object) -> bool:
+    """As a hat or a garment that the user has added does."""
+    return target in rig.children_recursive or target.find_armature() == rig
 
 
 def selected_scans(context: Context) -> list[Object]:
-    return [each for each in context.selected_objects if not rig_of(each)]
+    return [each for each in context.selected_objects if not _is_odins(each)]
+
+
+def _is_odins(target: Object) -> bool:
+    return bool(rig_of(target)) or target.get(ROLE) == "scenery"
 
 
 def geometry_of(selected: list[Object]) -> list[Object]:
@@ -43,7 +47,7 @@ def geometry_of(selected: list[Object]) -> list[Object]:
         for holder in selected
         if holder.type in HOLDERS
         for child in holder.children_recursive
-        if child.visible_get() and not rig_of(child)
+        if child.visible_get() and not _is_odins(child)
     }
     return by_name({each for each in held.union(selected) if each.type in SURFACES or each.is_instancer})
 
