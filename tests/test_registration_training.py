@@ -56,11 +56,12 @@ def test_turning_the_scan_turns_the_answer(network):
     assert (plain @ turn - turned).abs().max() < 1e-3
 
 
-def test_a_mirrored_batch_is_labelled_as_truly_as_a_fresh_one(clips, network):
+def test_a_mirrored_batch_is_labelled_as_truly_as_a_fresh_one(clips, tmp_path):
+    network = run.first_network(run.Run(clips, tmp_path, 1, start=WEIGHTS_FILE), CPU).requires_grad_(False)
     batch = Examples(load_clips(clips)[0], network, 8, 0)[0]
-    time, noise = torch.linspace(0, 1, 8), torch.randn(batch.ordered.shape, generator=torch.manual_seed(0))
+    time, noise = torch.linspace(0, 1, 8), torch.randn(8, 128, 3, generator=torch.manual_seed(0))
     fresh, mirrored = (float(compact_loss(network, one, time, noise)) for one in (batch, batch.mirrored()))
-    assert fresh < 1 and mirrored == pytest.approx(fresh, rel=0.3)
+    assert fresh < 2 and mirrored == pytest.approx(fresh, rel=0.3)
 
 
 def test_widened_poses_keep_to_human_limits_and_out_of_themselves(clips):

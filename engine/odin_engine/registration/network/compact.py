@@ -7,7 +7,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from odin_engine.geometry.neighbours import gather
-from odin_engine.registration.network.denoiser import PARTS, Denoiser
+from odin_engine.registration.network.denoiser import PARTS, Denoiser, Grouping, Label
 from odin_engine.registration.network.layers import Block, FrameMlp, Memoriser, Memory, Norm, Tokens
 from odin_engine.registration.network.patches import PatchEmbedding, Patches, cut_patches
 
@@ -25,6 +25,7 @@ class CompactSize:
     encoder_blocks: int = 6
     denoiser_blocks: int = 3
     landmarks: int = 104
+    grouping: bool = True
     # The paper's ablations.
     position_codes: bool = True
     local_features: bool = True
@@ -61,6 +62,7 @@ class CompactDenoiser(Denoiser):
         )
         self.norm = Norm(width)
         self.reading = FrameMlp(width, channels, width, PARTS + 1 + 3, 6)
+        self.grouping = FrameMlp(width, channels, width, len(Label), 1) if size.grouping else None
 
         self.position_codes = nn.Parameter(torch.randn(size.landmarks + PARTS, width))
         self.time = nn.Sequential(nn.Linear(8, width), nn.GELU(), nn.Linear(width, width))
@@ -93,6 +95,12 @@ class CompactDenoiser(Denoiser):
     def read(self, scan: Conditioning) -> Reading:
         numbers, axes = self.reading(scan.patches)
         return Reading(3 * numbers[..., :-3], numbers[..., -3:], axes)
+
+    def group(self, scan: Conditioning) -> Grouping | None:
+        if self.grouping is None:
+            return None
+        logits, to_chests = self.grouping(scan.patches)
+        return Grouping(3 * logits, scan.patches.places + to_chests[..., 0])
 
     def clutter(self, scan: Conditioning) -> Float[Tensor, "batch patches"]:
         return self.read(scan).part_logits.softmax(-1)[..., -1]

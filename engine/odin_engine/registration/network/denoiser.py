@@ -1,6 +1,8 @@
 """What sampling and training ask of a network of ordered diffusion."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any, ClassVar
 
 import torch
@@ -11,6 +13,22 @@ from odin_engine.body.skeleton import SMPL_NAMES
 from odin_engine.registration.network.patches import Patches
 
 PARTS = len(SMPL_NAMES)
+
+
+class Label(IntEnum):
+    PERSON = 0
+    """With their clothes and hair, however loose."""
+    HELD = 1
+    SCENERY = 2
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """What each patch of a scan belongs to."""
+
+    label_logits: Float[Tensor, "batch patches labels"]
+    chests: Float[Tensor, "batch patches 3"]
+    """Where the chest (spine2) of the patch's own person lies. Two people's patches make two clusters."""
 
 
 class Denoiser(nn.Module, ABC):
@@ -38,6 +56,10 @@ class Denoiser(nn.Module, ABC):
     @abstractmethod
     def clutter(self, scan: Any) -> Float[Tensor, "batch patches"]:
         """How likely each patch is to be something other than skin or close-fitting clothes."""
+
+    def group(self, scan: Any) -> Grouping | None:
+        """None from a network that was not taught to."""
+        return None
 
     @abstractmethod
     def noise_level(self, time: Float[Tensor, " batch"]) -> Float[Tensor, " batch"]:

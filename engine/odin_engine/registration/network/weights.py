@@ -16,7 +16,8 @@ from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.registration.network.paper import PaperDenoiser, PaperSize
 
 WEIGHTS_FILE = ASSETS / "registration.safetensors"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has no grouping head."""
 
 
 def save_denoiser(network: Denoiser, path: Path) -> None:
@@ -37,10 +38,16 @@ def load_denoiser(path: Path, device: torch.device) -> Denoiser:
     try:
         with safe_open(path, "pt") as file:
             header = file.metadata() or {}
+        if (version := int(header["format_version"])) > FORMAT_VERSION:
+            raise OdinError(f"{path} is in format {version}, from a later ODin. Update ODin to use it.")
         size = json.loads(header["architecture"])
         is_paper = header.get("preset") == PaperDenoiser.preset
-        network = PaperDenoiser(PaperSize(**size)) if is_paper else CompactDenoiser(CompactSize(**size))
+        network = (
+            PaperDenoiser(PaperSize(**size))
+            if is_paper
+            else CompactDenoiser(CompactSize(**{"grouping": False, **size}))
+        )
         network.load_state_dict(load_file(path))
-    except (KeyError, OSError, RuntimeError, SafetensorError, TypeError) as error:
+    except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
         raise OdinError(f"{path} does not hold weights from `odin train registration`: {error}") from error
     return network.to(device)

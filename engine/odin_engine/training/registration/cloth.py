@@ -1,14 +1,15 @@
-"""Cloth and hair that hang free of the skin. Where they are loose, they are labelled as clutter."""
+"""Cloth and hair that hang free of the skin."""
 
 import numpy as np
 from jaxtyping import Float
 from scipy.spatial import cKDTree
 
 from odin_engine.body.skeleton import SMPLH_NAMES
-from odin_engine.training.registration.cloud import CLUTTER, Cloud, axes_around, joined, unit
+from odin_engine.training.registration.cloud import HELD, LOOSE, Cloud, axes_around, joined, unit
 from odin_engine.training.registration.dress import POINTS_PER_M2, Person
 
-LOOSE_M = 0.05
+_LOOSE_FROM_M = 0.05
+"""Cloth further than this from the skin says nothing of which skin it covers."""
 # The joints that a drape hangs between: a shawl, a held skirt, a wide sleeve, a cape.
 DRAPES = (
     *(("wrist", "wrist"), ("wrist", "hip"), ("wrist", "hip"), ("elbow", "hip")),
@@ -48,7 +49,7 @@ def with_skirt(cloud: Cloud, person: Person, length: float, rng: np.random.Gener
     in_legs = np.isin(cloud.sources, person.leg_vertices)
     hidden = in_legs & (cKDTree(np.vstack([left[covered], right[covered]])).query(cloud.points)[0] < 0.125)
     gap, nearest = cKDTree(cloud.points[in_legs]).query(points)
-    skirt = Cloud(points, outward, np.where(gap < LOOSE_M, cloud.sources[in_legs][nearest], CLUTTER))
+    skirt = Cloud(points, outward, np.where(gap < _LOOSE_FROM_M, cloud.sources[in_legs][nearest], LOOSE))
     return joined([cloud[~hidden], skirt])
 
 
@@ -68,7 +69,7 @@ def with_drape(cloud: Cloud, person: Person, up: Float[np.ndarray, " 3"], rng: n
     points = start + np.outer(along, end - start) + np.outer(sag, belly)
     points -= np.outer(drop * down * (0.6 + 0.4 * sag) + rng.uniform(0, 0.15) * sag, up)
     points += np.outer(0.015 * ripples(along / 2, down, rng) + side * rng.uniform(0, 0.03), normal)
-    return joined([cloud, Cloud(points, np.outer(side, normal), np.full(count, CLUTTER))])
+    return joined([cloud, Cloud(points, np.outer(side, normal), np.full(count, LOOSE))])
 
 
 def with_carried(
@@ -89,7 +90,7 @@ def with_carried(
     points = top + np.outer(down, rng.normal(0, 0.07, 3) - drop * up)
     points += np.outer(np.sin(np.pi * down), rng.normal(0, 0.04, 3))
     points += swell[:, None] * (thick * outward + np.outer((wide - thick) * (outward @ across), across))
-    return joined([cloud, Cloud(points, outward, np.full(count, CLUTTER))])
+    return joined([cloud, Cloud(points, outward, np.full(count, HELD))])
 
 
 def with_strands(cloud: Cloud, person: Person, rng: np.random.Generator) -> Cloud:
@@ -98,6 +99,4 @@ def with_strands(cloud: Cloud, person: Person, rng: np.random.Generator) -> Clou
     outward = unit(rng.normal((0, 0.4, -0.6), 1, (count, 3)))
     local = (0, 0.08, 0) + outward * rng.uniform(0.085, rng.uniform(0.1, 0.15), (count, 1))
     turn = person.turns[15]
-    return joined(
-        [cloud, Cloud(person.joints[15] + local @ turn.T, outward @ turn.T, np.full(count, CLUTTER))]
-    )
+    return joined([cloud, Cloud(person.joints[15] + local @ turn.T, outward @ turn.T, np.full(count, LOOSE))])

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int
 
-CLUTTER = -1
+LOOSE, HELD, SCENERY = -1, -2, -3
+"""The sources of points with no skin under them: loose cloth or hair, a thing carried, and the rest."""
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,8 @@ class Cloud:
     points: Float[np.ndarray, "points 3"]
     normals: Float[np.ndarray, "points 3"]
     sources: Int[np.ndarray, " points"]
-    """The body's vertex under each point, or CLUTTER."""
+    """The body's vertex under each point, or LOOSE, HELD or SCENERY. A second person's vertices are
+    numbered after the first one's."""
 
     def __len__(self) -> int:
         return len(self.points)

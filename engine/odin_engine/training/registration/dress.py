@@ -12,11 +12,13 @@ from odin_engine.geometry.mesh import vertex_normals
 from odin_engine.geometry.rotations import rotate
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
 from odin_engine.training.registration.cloud import Cloud, unit
+from odin_engine.training.registration.garments import Garments
 from odin_engine.training.registration.people import People, people_of
 
 POINTS_PER_M2 = 2800
 STANDARD_HEIGHT_M = 1.7
 CARTOON_SHARE = 0.07
+_Y = np.eye(3)[1]
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ class Person:
 
 
 class Wardrobe:
-    def __init__(self, people: People | None = None) -> None:
+    def __init__(self, people: People | None = None, garments: Garments | None = None) -> None:
+        self.garments = garments
         self.people = people or people_of()
         self.body = body = self.people.body
         self.rest = body.template.numpy()
@@ -69,9 +72,17 @@ class Wardrobe:
         hem = rng.choice([ankle, ankle, ankle, -0.45, -0.25])
         trousers = past(-y, -waist - 0.05) * past(y, hem) * (1 + rng.uniform(0, 1.2) * -y.clip(max=0))
         cloth = np.maximum(top * bulk(), trousers * bulk())
+        if self.garments is not None and len(self.garments.suits) and rng.random() < 0.5:
+            # Real clothes are looser than MakeHuman's.
+            cloth = rng.choice(self.garments.suits) * rng.uniform(0.7, 2)
         cloth *= (1 + 0.35 * self.waves(self.swells, rng) + 0.25 * self.waves(self.folds, rng)).clip(0.1)
         shoes = past(-y, -ankle - rng.uniform(0, 0.2) ** 2 * 5) * rng.uniform(0, 0.022)
         hair = past(y - 0.9 * z, neck + 0.06) * past(y, neck + 0.02) * 1.3 * bulk()
+        if self.garments is not None:
+            shoes, hair = (
+                rng.choice(made) * rng.uniform(0.6, 1.3) if len(made) and rng.random() < 0.5 else generated
+                for made, generated in ((self.garments.shoes, shoes), (self.garments.headwear, hair))
+            )
         return np.maximum(np.maximum(cloth, shoes), hair)
 
     def cartoon(self, betas: torch.Tensor, rng: np.random.Generator) -> Float[np.ndarray, "verts 3"]:
@@ -90,7 +101,12 @@ class Wardrobe:
             offsets += weights[:, [ankle, foot]].sum(1, keepdims=True) * (rest - joints[ankle]) * growth
         return offsets
 
-    def person(self, angles: Float[torch.Tensor, "joints 3"], rng: np.random.Generator) -> Person:
+    def person(
+        self,
+        angles: Float[torch.Tensor, "joints 3"],
+        rng: np.random.Generator,
+        up: Float[np.ndarray, " 3"] = _Y,
+    ) -> Person:
         population = self.people.betas
         first, second = population[rng.integers(len(population), size=2)]
         # Mostly between two people, since the population is rich in caricatures.
@@ -109,7 +125,9 @@ class Wardrobe:
         skin = outer = posed.vertices.numpy() * scale
         if rng.random() < 0.65:
             lift = torch.tensor(self.normals * self.thickness_m(rng)[:, None], dtype=torch.float32)
-            outer = skin + rotate(posed.vertex_turns, lift).numpy()
+            lifted = rotate(posed.vertex_turns, lift).numpy()
+            # Slack cloth rests on what faces up, and hangs below what faces down.
+            outer = skin + lifted * (1 - rng.uniform(0, 0.8) * (unit(lifted) @ up))[:, None].astype("f4")
         # Drawn by resting area and then by stretch, which is cheaper than measuring every face.
         count = int(POINTS_PER_M2 * self.face_areas.sum())
         drawn = pick_by_weight(self.face_areas, count, rng)

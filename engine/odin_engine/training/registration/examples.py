@@ -1,5 +1,6 @@
 """Batches of synthetic scans with their answers."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,13 +15,12 @@ from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import SMPL_IN_SMPLH, SMPL_NAMES, opposites
 from odin_engine.geometry.mesh import mirror_partners
 from odin_engine.geometry.sampling import farthest_points
-from odin_engine.registration.network.denoiser import Denoiser
+from odin_engine.registration.network.denoiser import Denoiser, Label
 from odin_engine.training.clips import Frames
 from odin_engine.training.poses import random_poses
-from odin_engine.training.registration.cloud import CLUTTER
+from odin_engine.training.registration.cloud import HELD, SCENERY
 from odin_engine.training.registration.dress import Wardrobe
-from odin_engine.training.registration.people import People
-from odin_engine.training.registration.synthesis import scan_people
+from odin_engine.training.registration.synthesis import Scanned, scan_people
 
 # On each side. Hands and feet get more than their area's share, since they show how a limb is rolled.
 LANDMARKS_PER_PART = {
@@ -28,6 +28,11 @@ LANDMARKS_PER_PART = {
     **{"hip": 7, "knee": 6, "ankle": 3, "foot": 2, "shoulder": 5, "elbow": 4, "wrist": 3, "hand": 3},
 }
 BATCHES_PER_DRAW, BATCHES_PER_ECHO = 64, 32
+_PAIR_SHARE = 0.13
+"""Of the scans. Few real ones hold two people, but a pair is the harder thing to learn."""
+_WHOLE_NEIGHBOUR = 0.6
+"""A second person with this share of the first one's points could as well be the subject."""
+_CHEST = SMPL_NAMES.index("spine2")
 
 
 def choose_landmarks(body: BodyModel, count: int) -> Int[Tensor, " count"]:
@@ -50,10 +55,13 @@ class Batch(NamedTuple):
 
     members: Float[Tensor, "batch patches members 3"]
     radius_m: Float[Tensor, " batch"]
-    ordered: Float[Tensor, "batch ordered 3"]
+    ordered: Float[Tensor, "batch 2 ordered 3"]
+    """Of each of two people, or of a lone person twice."""
     parts: Float[Tensor, "batch patches parts_and_clutter"]
     rest_places: Float[Tensor, "batch patches 3"]
     axes: Float[Tensor, "batch patches 3 6"]
+    chests: Float[Tensor, "batch patches 3"]
+    labels: Int[Tensor, "batch patches"]
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(rows.to(device) for rows in self))
@@ -61,17 +69,19 @@ class Batch(NamedTuple):
     def mirrored(self) -> "Batch":
         flip = torch.tensor([-1.0, 1, 1])
         joints = opposites(SMPL_NAMES)
-        landmarks = self.ordered.shape[1] - len(joints)
+        landmarks = self.ordered.shape[2] - len(joints)
         half = landmarks // 2
         order = [*range(half, 2 * half), *range(half), *range(2 * half, landmarks)]
         order += [landmarks + joint for joint in joints]
         return Batch(
             members=self.members * flip,
             radius_m=self.radius_m,
-            ordered=self.ordered[:, order] * flip,
+            ordered=self.ordered[:, :, order] * flip,
             parts=self.parts[..., [*joints, len(joints)]],
             rest_places=self.rest_places * flip,
             axes=self.axes * flip[:, None] * flip.repeat(2),
+            chests=self.chests * flip,
+            labels=self.labels,
         )
 
 
@@ -79,7 +89,7 @@ class Examples(torch.utils.data.Dataset[Batch]):
     """Batch number n is the same whenever it is asked for. No scan is turned: the network cannot tell."""
 
     def __init__(
-        self, frames: Frames, network: Denoiser, batch_size: int, seed: int, people: People | None = None
+        self, frames: Frames, network: Denoiser, batch_size: int, seed: int, wardrobe: Wardrobe | None = None
     ) -> None:
         self.frames, self.landmarks, self.batch_size, self.seed = (
             frames,
@@ -88,7 +98,7 @@ class Examples(torch.utils.data.Dataset[Batch]):
             seed,
         )
         self.cut, self.points = network.cut, network.scan_points
-        self.wardrobe, self.body = Wardrobe(people), load_body()
+        self.wardrobe, self.body = wardrobe or Wardrobe(), load_body()
         self.drawn: tuple[int, Frames] | None = None
         self.recent = lru_cache(BATCHES_PER_ECHO)(self.synthesise)
 
@@ -109,23 +119,48 @@ class Examples(torch.utils.data.Dataset[Batch]):
 
     def synthesise(self, number: int) -> Batch:
         rng = np.random.default_rng([self.seed, number])
-        scanned = scan_people(self.wardrobe, self.poses(number), self.points, rng)
-        people, scans = [one.person for one in scanned], [one.cloud for one in scanned]
-        patches = self.cut(stacked([scan.points for scan in scans]))
-        sources = np.take_along_axis(np.stack([scan.sources for scan in scans]), patches.seeds.numpy(), 1)
-        ordered = stacked([np.vstack([p.skin[self.landmarks], p.joints[SMPL_IN_SMPLH]]) for p in people])
-        skin_axes = stacked([person.vertex_turns[own] for person, own in zip(people, sources, strict=True)])
-        trunk_axes = stacked([person.turns[6] for person in people])[:, None].expand_as(skin_axes)
-        clutter = torch.tensor(sources == CLUTTER)[..., None]
+        scans = scan_people(self.wardrobe, self.poses(number), self.points, rng, _PAIR_SHARE)
+        patches = self.cut(_stacked([scan.cloud.points for scan in scans]))
+        answers = [
+            self._answers(scan, seeds) for scan, seeds in zip(scans, patches.seeds.numpy(), strict=True)
+        ]
+        ordered, parts, rest_places, axes, chests, labels = map(_stacked, zip(*answers, strict=True))
         return Batch(
             members=patches.members,
             radius_m=patches.radius.flatten(),
-            ordered=(ordered - patches.centre) / patches.radius,
-            parts=torch.cat([self.body.weights[sources] * ~clutter, clutter], -1),
-            rest_places=self.body.template[sources],
-            axes=torch.cat([skin_axes, trunk_axes], -1),
+            ordered=(ordered - patches.centre[:, None]) / patches.radius[:, None],
+            parts=parts,
+            rest_places=rest_places,
+            axes=axes,
+            chests=(chests - patches.centre) / patches.radius,
+            labels=labels.long(),
+        )
+
+    def _answers(self, scan: Scanned, seeds: Int[np.ndarray, " patches"]) -> tuple[np.ndarray, ...]:
+        """A scan's rows of a Batch, from `ordered` on, in the scan's own frame."""
+        first, second = scan.person, scan.neighbour or scan.person
+        sources, count = scan.cloud.sources[seeds], len(first.skin)
+        vertices, theirs = sources % count, sources >= count
+        # A scrap of a neighbour is clutter, but a whole one is as good an answer as the first person.
+        own_points = ((scan.cloud.sources >= 0) & (scan.cloud.sources < count)).sum()
+        is_whole = (scan.cloud.sources >= count).sum() > _WHOLE_NEIGHBOUR * own_points
+        clutter = ((sources < 0) | (theirs & ~is_whole))[:, None]
+        axes = [
+            np.concatenate(
+                [one.vertex_turns[vertices], np.broadcast_to(one.turns[_CHEST], (len(seeds), 3, 3))], -1
+            )
+            for one in (first, second)
+        ]
+        answers = first, second if is_whole else first
+        return (
+            np.stack([np.vstack([one.skin[self.landmarks], one.joints[SMPL_IN_SMPLH]]) for one in answers]),
+            np.hstack([self.body.weights.numpy()[vertices] * ~clutter, clutter]),
+            self.body.template.numpy()[vertices],
+            np.where(theirs[:, None, None], axes[1], axes[0]),
+            np.where(theirs[:, None], second.joints[_CHEST], first.joints[_CHEST]),
+            np.select([sources == HELD, sources == SCENERY], [Label.HELD, Label.SCENERY], Label.PERSON),
         )
 
 
-def stacked(arrays: list[np.ndarray]) -> Tensor:
+def _stacked(arrays: Sequence[np.ndarray]) -> Tensor:
     return torch.tensor(np.stack(arrays), dtype=torch.float32)

@@ -30,7 +30,10 @@ def compact_loss(
     # Leaning to loud noise, where the pose is decided.
     sigma = network.noise_level(time**1.3)
     scan = network.encode(batch.members)
-    errors = distance(network(batch.ordered + sigma[:, None, None] * noise, sigma, scan), batch.ordered)
+    estimates = network(batch.ordered[:, 0] + sigma[:, None, None] * noise, sigma, scan)
+    # Of two people either is right, and the nearer is taken: their mean would be a body that spans both.
+    errors = distance(estimates[:, :, None], batch.ordered).mean(-1)
+    errors = torch.where(errors[-1, :, 0] <= errors[-1, :, 1], errors[..., 0], errors[..., 1])
     denoising = errors[-1].mean() + 0.25 * errors[:-1].mean()
     # Every patch is also asked what it is: far more signal a scan than the ordered points give alone.
     reading = network.read(scan)
@@ -38,13 +41,17 @@ def compact_loss(
     parts = cross_entropy(reading.part_logits.flatten(0, 1), batch.parts.flatten(0, 1))
     places = (distance(reading.rest_places, batch.rest_places) * on_body).mean()
     axes = (distance(reading.axes, batch.axes, -2).mean(-1) * on_body).mean()
-    return 3 * denoising + 0.3 * parts + places + axes
+    grouping = network.group(scan)
+    assert grouping is not None
+    labels = cross_entropy(grouping.label_logits.flatten(0, 1), batch.labels.flatten())
+    chests = (distance(grouping.chests, batch.chests) * on_body).mean()
+    return 3 * denoising + 0.3 * (parts + labels) + places + axes + 0.5 * chests
 
 
 def paper_loss(network: PaperDenoiser, batch: Batch, time: Float[Tensor, " batch"], noise: Tensor) -> Tensor:
     """The squared error of the predicted noise. This network must learn orientations, so scans turn."""
     turns = noise.new_tensor(Rotation.from_quat(torch.randn(len(time), 4).numpy()).as_matrix())
-    sigma, ordered = network.noise_level(time), batch.ordered @ turns
+    sigma, ordered = network.noise_level(time), batch.ordered[:, 0] @ turns
     clean = network(
         ordered + sigma[:, None, None] * noise, sigma, network.encode(batch.members @ turns[:, None])
     )

@@ -5,7 +5,7 @@ from jaxtyping import Float
 
 from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.training.registration.cloth import with_carried, with_drape, with_skirt, with_strands
-from odin_engine.training.registration.cloud import CLUTTER, Cloud, axes_around, joined, unit
+from odin_engine.training.registration.cloud import HELD, LOOSE, SCENERY, Cloud, axes_around, joined, unit
 from odin_engine.training.registration.dress import POINTS_PER_M2, Person
 
 Vector = Float[np.ndarray, " 3"]
@@ -24,7 +24,12 @@ WORN = (
 
 
 def with_solid(
-    cloud: Cloud, centre: Vector, axes: np.ndarray, half: Vector, rng: np.random.Generator
+    cloud: Cloud,
+    centre: Vector,
+    axes: np.ndarray,
+    half: Vector,
+    rng: np.random.Generator,
+    source: int = SCENERY,
 ) -> Cloud:
     """The cloud with a solid, between an ellipsoid and a box or a drum, that hides what it encloses."""
     power = rng.choice([2, 4, 12, 30])
@@ -44,7 +49,7 @@ def with_solid(
     normals = local ** (power - 1)
     normals[:, ::2] = local[:, ::2] ** (across - 1) * size_of(local)[0] ** (power - across)
     solid = Cloud(
-        centre + (local * half) @ axes.T, unit(normals / half) @ axes.T, np.full(len(local), CLUTTER)
+        centre + (local * half) @ axes.T, unit(normals / half) @ axes.T, np.full(len(local), source)
     )
     return joined([cloud[size_of((cloud.points - centre) @ axes / half)[1][:, 0] > 1], solid])
 
@@ -62,7 +67,7 @@ def with_sheet(cloud: Cloud, normal: Vector, rng: np.random.Generator) -> Cloud:
     points = middle + (rng.uniform(-1, 1, (count, 3)) * half) @ axes_around(normal, rng).T
     if rng.random() < 0.3:  # rough ground
         points += np.outer(np.sin(points @ rng.normal(0, 9, (3, 4))).sum(1), normal * rng.uniform(0, 0.012))
-    return joined([cloud, Cloud(points, np.tile(normal, (count, 1)), np.full(count, CLUTTER))])
+    return joined([cloud, Cloud(points, np.tile(normal, (count, 1)), np.full(count, SCENERY))])
 
 
 def with_support(cloud: Cloud, person: Person, up: Vector, statue: bool, rng: np.random.Generator) -> Cloud:
@@ -102,6 +107,22 @@ def with_furniture(cloud: Cloud, person: Person, up: Vector, rng: np.random.Gene
     return with_solid(cloud, axes @ (edge + half[0], floor + height, rng.normal(0, 0.15)), axes, half, rng)
 
 
+def with_exhibit(cloud: Cloud, person: Person, up: Vector, rng: np.random.Generator) -> Cloud:
+    """A block or a boulder that presses into the person, often on a dais. They may outweigh the person."""
+    floor, axes = (person.skin @ up).min(), axes_around(up, rng)
+    half = rng.uniform((0.1, 0.15, 0.1), (0.3, 0.5, 0.3))
+    beside = person.skin[person.skin @ up < floor + 2 * half[1]] @ axes
+    edge, _, along = beside[beside[:, 0].argmax()]
+    centre = axes @ (edge + half[0] - rng.uniform(0, 0.06), floor + half[1], along + rng.normal(0, 0.06))
+    cloud = with_solid(cloud, centre, axes, half, rng)
+    if rng.random() < 0.7:
+        half = np.array([1, 0, 1]) * rng.uniform(0.3, 0.65) + (0, rng.uniform(0.02, 0.09), 0)
+        cloud = with_solid(
+            cloud, up * (floor - half[1] + 0.005) + rng.normal(0, 0.1) * axes[:, 0], axes, half, rng
+        )
+    return cloud
+
+
 def with_props(person: Person, up: Vector, rng: np.random.Generator) -> Cloud:
     cloud = person.outside
     knees_together = np.linalg.norm(person.joints[4] - person.joints[5]) < 0.45
@@ -122,5 +143,8 @@ def with_props(person: Person, up: Vector, rng: np.random.Generator) -> Cloud:
         if rng.random() < chance:
             joint = SMPLH_NAMES.index(name)
             place = person.joints[joint] + person.turns[joint] @ (centre + rng.normal(0, 0.02, 3))
-            cloud = with_solid(cloud, place, person.turns[joint], rng.uniform(smallest, largest), rng)
+            half, source = rng.uniform(smallest, largest), LOOSE if name == "head" else HELD
+            cloud = with_solid(cloud, place, person.turns[joint], half, rng, source)
+    if rng.random() < 0.08:
+        return with_exhibit(cloud, person, up, rng)
     return with_support(cloud, person, up, statue, rng)

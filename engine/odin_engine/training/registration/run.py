@@ -1,7 +1,7 @@
 """Training a denoiser."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +17,13 @@ from odin_engine.registration.network.paper import PaperDenoiser, PaperSize
 from odin_engine.registration.network.weights import load_denoiser, save_denoiser
 from odin_engine.training.clips import load_clips
 from odin_engine.training.loop import Schedule, train
+from odin_engine.training.registration.dress import Wardrobe
 from odin_engine.training.registration.examples import Batch, Examples, choose_landmarks
+from odin_engine.training.registration.garments import load_garments
 from odin_engine.training.registration.objectives import LOSSES, CosineSchedule, paper_optimisers
 from odin_engine.training.registration.people import people_of
 
-VALIDATION_BATCHES = 12
+VALIDATION_BATCHES = 24
 LOST_CM = 12.0
 
 
@@ -41,12 +43,20 @@ class Run:
     body: Path | None = None
     """A user's own model, to draw the people from."""
     gender: str | None = None
+    garments: Path | None = None
+    """A folder of MakeHuman's, to wear beside the generated ones."""
 
 
 def first_network(run: Run, device: torch.device) -> Denoiser:
-    if run.start is not None:
-        return load_denoiser(run.start, device)
     torch.manual_seed(run.seed)
+    if run.start is not None:
+        start = load_denoiser(run.start, device)
+        if not isinstance(start, CompactDenoiser):
+            return start
+        # Weights of format 1 have no grouping head, which then starts afresh.
+        grown = CompactDenoiser(replace(start.size, grouping=True))
+        grown.load_state_dict(start.state_dict(), strict=False)
+        return grown.to(device)
     switches = {run.without: False} if run.without else {}
     network = (
         PaperDenoiser(PaperSize()) if run.preset == "paper" else CompactDenoiser(CompactSize(**switches))
@@ -60,7 +70,7 @@ def validation_figures(network: Denoiser, batches: list[Batch]) -> dict[str, flo
     rng, errors = np.random.default_rng(0), []
     for batch in batches:
         found = sample(network, network.encode(batch.members), len(batch.members), 4, [rng])
-        errors.append(100 * batch.radius_m * (found - batch.ordered).norm(dim=-1).mean(-1))
+        errors.append(100 * batch.radius_m * (found[:, None] - batch.ordered).norm(dim=-1).mean(-1).amin(1))
     cm = torch.cat(errors)
     # Chosen by the capped mean, since one lost scan more or less would decide the plain one.
     return {
@@ -75,9 +85,9 @@ def train_denoiser(run: Run, device: torch.device) -> None:
     """The weights that validate best go to registration.safetensors in the run's folder."""
     training, held_out = load_clips(run.clips)
     network = first_network(run, device)
-    people = people_of(run.body, run.gender)
-    examples = Examples(training, network, run.batch_size, run.seed + 1, people)
-    unseen = Examples(held_out, network, run.batch_size, 0, people)
+    wardrobe = Wardrobe(people_of(run.body, run.gender), run.garments and load_garments(run.garments))
+    examples = Examples(training, network, run.batch_size, run.seed + 1, wardrobe)
+    unseen = Examples(held_out, network, run.batch_size, 0, wardrobe)
     validation = [unseen[number].to(device) for number in range(VALIDATION_BATCHES)]
     loss = torch.compile(LOSSES[network.preset]) if run.compiled else LOSSES[network.preset]
     batches: Iterator[Batch] | None = None
@@ -97,7 +107,7 @@ def train_denoiser(run: Run, device: torch.device) -> None:
         )
         batch = next(batches).to(device)
         time = (torch.arange(run.batch_size, device=device) + torch.rand(1, device=device)) / run.batch_size
-        return loss(network, batch, time, torch.randn_like(batch.ordered))
+        return loss(network, batch, time, torch.randn_like(batch.ordered[:, 0]))
 
     schedule, optimisers = Schedule(run.out, run.steps, run.learning_rate or 4e-3), None
     if isinstance(network, PaperDenoiser):

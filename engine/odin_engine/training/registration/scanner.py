@@ -3,9 +3,11 @@
 import numpy as np
 from jaxtyping import Bool, Float
 
-from odin_engine.training.registration.cloud import CLUTTER, Cloud, axes_around, joined, unit
+from odin_engine.training.registration.cloud import SCENERY, Cloud, axes_around, joined, unit
 
 PIXEL_M, DEPTH_SLACK_M = 0.035, 0.07
+_MOST_UNEVEN = 40
+"""The ratio of densities between a near and a far scanner, at about six times the distance."""
 
 
 def seen_from(
@@ -36,15 +38,17 @@ def viewed(cloud: Cloud, up: Float[np.ndarray, " 3"], rng: np.random.Generator) 
 
 
 def cropped(cloud: Cloud, rest: Float[np.ndarray, "verts 3"], rng: np.random.Generator) -> Cloud:
-    """The cloud less a limb or two, and with holes."""
+    """The cloud less a limb or two or its lower half, and with holes."""
     for chance in (0.17, 0.03):
         if rng.random() < chance:
-            x, y, _ = rest[cloud.sources].T
+            x, y, _ = rest[cloud.sources % len(rest)].T
             outward = x * rng.choice([-1, 1])
             arm = outward > rng.uniform(0.25, 0.68)
             leg = ((outward > 0) | (rng.random() < 0.15)) & (y < rng.uniform(-0.8, -0.25))
             lost = (arm, leg, y > 0.53)[rng.choice(3, p=(0.49, 0.47, 0.04))]
-            cloud = cloud[~lost | (cloud.sources == CLUTTER)]
+            cloud = cloud[~lost | (cloud.sources < 0)]
+    if rng.random() < 0.025:  # from the waist or the thighs up
+        cloud = cloud[(rest[cloud.sources % len(rest), 1] > rng.uniform(-0.3, 0.1)) | (cloud.sources < 0)]
     for _ in range(rng.integers(1, 7) if rng.random() < 0.15 else 0):
         centre = cloud.points[rng.integers(len(cloud))]
         cloud = cloud[np.linalg.norm(cloud.points - centre, axis=1) > rng.uniform(0.03, 0.13)]
@@ -56,11 +60,14 @@ def measured(cloud: Cloud, count: int, rng: np.random.Generator) -> Cloud:
     unevenness = rng.uniform(0, 1.2) * (rng.random() < 0.2)
     density = np.exp(unevenness * np.sin(cloud.points @ rng.normal(0, 4, 3) + rng.uniform(0, 7)))
     distinct = int(rng.uniform(0.25, 1) * count) if rng.random() < 0.08 else count
+    if rng.random() < 0.09:  # one side was much further from the scanner
+        heights = cloud.points @ rng.normal(size=3)
+        density[heights < np.quantile(heights, rng.uniform(0.3, 0.7))] /= _MOST_UNEVEN ** rng.random()
     cloud = cloud[np.argsort(rng.exponential(size=len(cloud)) / density)[:distinct]]
     noise_m = rng.choice([0.0005, 0.003, 0.007, 0.011], p=(0.42, 0.33, 0.1, 0.15)) * rng.uniform(0.6, 1.3)
     cloud = Cloud(cloud.points + rng.normal(0, noise_m, cloud.points.shape), cloud.normals, cloud.sources)
     if rng.random() < 0.15:
         near = cloud[rng.integers(len(cloud), size=rng.integers(1, 12))]
         strays = near.points + rng.normal(0, 0.08, near.points.shape)
-        cloud = joined([Cloud(strays, near.normals, np.full(len(near), CLUTTER)), cloud])
+        cloud = joined([Cloud(strays, near.normals, np.full(len(near), SCENERY)), cloud])
     return cloud[np.resize(rng.permutation(len(cloud)), count)]

@@ -1,27 +1,75 @@
 """Synthetic scans with the people that they were made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from jaxtyping import Float
+from scipy.spatial import cKDTree
 
 from odin_engine.training.clips import Frames
-from odin_engine.training.registration.cloud import Cloud
+from odin_engine.training.registration.cloud import Cloud, axes_around, joined
 from odin_engine.training.registration.dress import Person, Wardrobe
 from odin_engine.training.registration.props import with_props
 from odin_engine.training.registration.scanner import cropped, measured, viewed
+
+_STEP_M = 0.04
+"""A neighbour comes closer in steps about as long as the gaps between the points that are tested."""
 
 
 @dataclass(frozen=True)
 class Scanned:
     person: Person
     cloud: Cloud
+    neighbour: Person | None = None
+    """A second person, who touches the first or nearly does."""
 
 
-def scan_people(wardrobe: Wardrobe, poses: Frames, points: int, rng: np.random.Generator) -> list[Scanned]:
+def _moved(person: Person, turn: Float[np.ndarray, "3 3"], shift: Float[np.ndarray, " 3"]) -> Person:
+    outside = person.outside
+    return replace(
+        person,
+        skin=person.skin @ turn.T + shift,
+        joints=person.joints @ turn.T + shift,
+        turns=turn @ person.turns,
+        vertex_turns=turn.astype("f4") @ person.vertex_turns,
+        outside=Cloud(outside.points @ turn.T + shift, outside.normals @ turn.T, outside.sources),
+    )
+
+
+def _beside(
+    person: Person, up: np.ndarray, neighbour: Person, neighbours_up: np.ndarray, rng: np.random.Generator
+) -> Person:
+    """The neighbour on the same floor, facing anywhere, brought from one side until the two touch."""
+    turn, away = axes_around(up, rng) @ axes_around(neighbours_up, rng).T, axes_around(up, rng)[:, 0]
+    outline = neighbour.outside.points[:400] @ turn.T
+    level = up * ((person.skin @ up).min() - (neighbour.skin @ neighbours_up).min())
+    distances = np.arange(1.6, 0.2, -_STEP_M)
+    path = outline + level + distances[:, None, None] * away
+    touching = np.isfinite(cKDTree(person.outside.points[:1500]).query(path, distance_upper_bound=_STEP_M)[0])
+    distance = distances[touching.any(1)].max(initial=distances[-1]) + rng.uniform(-0.1, 0.04)
+    return _moved(neighbour, turn, level + distance * away)
+
+
+def _with_neighbour(cloud: Cloud, neighbour: Person, rng: np.random.Generator) -> Cloud:
+    """All of them, or only what lies near the first person, as when a scan has been cropped."""
+    theirs = replace(neighbour.outside, sources=neighbour.outside.sources + len(neighbour.skin))
+    if rng.random() < 0.3:
+        distances = np.linalg.norm(theirs.points, axis=1)
+        theirs = theirs[distances < np.quantile(distances, rng.uniform(0.05, 0.5))]
+    return joined([cloud, theirs])
+
+
+def scan_people(
+    wardrobe: Wardrobe, poses: Frames, points: int, rng: np.random.Generator, pair_share: float = 0.0
+) -> list[Scanned]:
     """One scan of `points` points for each pose, in the frame of the person's pelvis."""
-    scans = []
-    for angles, up in zip(poses.angles, poses.up.double().numpy(), strict=True):
-        person = wardrobe.person(angles, rng)
-        seen = cropped(viewed(with_props(person, up, rng), up, rng), wardrobe.rest, rng)
-        scans.append(Scanned(person, measured(seen, points, rng)))
+    ups, scans = poses.up.double().numpy(), []
+    people = [wardrobe.person(angles, rng, up) for angles, up in zip(poses.angles, ups, strict=True)]
+    for number, (person, up) in enumerate(zip(people, ups, strict=True)):
+        cloud, neighbour = with_props(person, up, rng), None
+        if rng.random() < pair_share:
+            neighbour = _beside(person, up, people[number - 1], ups[number - 1], rng)
+            cloud = _with_neighbour(cloud, neighbour, rng)
+        seen = cropped(viewed(cloud, up, rng), wardrobe.rest, rng)
+        scans.append(Scanned(person, measured(seen, points, rng), neighbour))
     return scans
