@@ -22,11 +22,11 @@ from odin_engine.registration.figure import Figure
 from odin_engine.registration.guesses import guess
 from odin_engine.registration.models import Models, models_for
 from odin_engine.registration.network.denoiser import Denoiser
-from odin_engine.registration.options import EFFORTS, Options
 from odin_engine.registration.person import Person
 from odin_engine.registration.search import search
 from odin_engine.registration.subject import Subject
 from odin_engine.scan import Scan
+from odin_engine.schema.options import EFFORTS, Options
 from odin_engine.training.clips import load_clips
 from odin_engine.training.poses import random_poses
 from odin_engine.training.registration.dress import Wardrobe

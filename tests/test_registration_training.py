@@ -12,8 +12,8 @@ from odin_engine.body.asset import CPU, load_body
 from odin_engine.body.collision import fill_with_balls
 from odin_engine.body.model import chain
 from odin_engine.cli import main
-from odin_engine.registration import options
 from odin_engine.registration.network.weights import WEIGHTS_FILE, load_denoiser
+from odin_engine.schema import options
 from odin_engine.training import loop
 from odin_engine.training.clips import load_clips
 from odin_engine.training.poses import HARD_SQUEEZE_M, random_poses

@@ -11,21 +11,21 @@ if TYPE_CHECKING:
     from odin_engine.errors import OdinWarning as OdinWarning
     from odin_engine.formats.scans import read_scan as read_scan
     from odin_engine.registration.batches import register_many as register_many
-    from odin_engine.registration.options import Options as Options
     from odin_engine.registration.pipeline import refine as refine
     from odin_engine.registration.pipeline import register as register
-    from odin_engine.registration.result import Registration as Registration
     from odin_engine.registration.sequence import register_sequence as register_sequence
     from odin_engine.resampling.options import ResampleOptions as ResampleOptions
     from odin_engine.resampling.pipeline import resample as resample
     from odin_engine.sample import sample_scan as sample_scan
     from odin_engine.scan import Scan as Scan
+    from odin_engine.schema.options import Options as Options
+    from odin_engine.schema.results import Registration as Registration
 
 MODULES = {
     "OdinError": "errors",
     "OdinWarning": "errors",
-    "Options": "registration.options",
-    "Registration": "registration.result",
+    "Options": "schema.options",
+    "Registration": "schema.results",
     "ResampleOptions": "resampling.options",
     "Scan": "scan",
     "read_scan": "formats.scans",

@@ -14,11 +14,11 @@ from odin_engine.formats.frames import ScanFiles
 from odin_engine.formats.scans import read_scan
 from odin_engine.geometry.rotations import to_matrix
 from odin_engine.registration.models import body_for
-from odin_engine.registration.options import METRES_PER_UNIT, Options
 from odin_engine.registration.pipeline import register
-from odin_engine.registration.result import Hypothesis
 from odin_engine.registration.surface import Surface
 from odin_engine.scan import Scan
+from odin_engine.schema.options import METRES_PER_UNIT, Options
+from odin_engine.schema.results import Hypothesis
 
 FILTER_M = 0.1
 

@@ -1,80 +1,150 @@
 """The worker's tasks that need PyTorch. Each takes arrays and JSON options, and gives arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from torch import Tensor
 
 import odin_engine
 from odin_engine.body.asset import load_body
 from odin_engine.body.model import BodyModel
+from odin_engine.body.skeleton import SMPL_NAMES
+from odin_engine.errors import OdinError
+from odin_engine.formats.frames import ScanFiles, natural_order
+from odin_engine.geometry.up_axis import Z_UP_FROM
+from odin_engine.motion.archives import open_archive
+from odin_engine.motion.motion import Motion
+from odin_engine.motion.tasks import file_at
 from odin_engine.progress import Progress
 from odin_engine.registration.models import body_for
-from odin_engine.registration.options import Options
+from odin_engine.registration.sequence import track
 from odin_engine.resampling.options import ResampleOptions
 from odin_engine.scan import Scan
+from odin_engine.schema.arrays import FORMAT_VERSION, Arrays, BodyArrays, ClipArrays, ResultArrays, merged
+from odin_engine.schema.options import METRES_PER_UNIT, Options
+from odin_engine.schema.results import Registration
 
-Arrays = dict[str, NDArray[Any]]
-BODY_FIELDS = (
-    *("template", "shape_directions", "pose_directions", "weights", "quads", "uvs", "quad_uvs"),
-    *("joint_names", "parents", "joint_template", "joint_directions"),
-)
+Settings = dict[str, Any]
 
 
-def arrays_of(model: BodyModel) -> Arrays:
-    """The body model itself, from which Blender builds shape keys, bones and weights."""
-    fields = {name: getattr(model, name) for name in BODY_FIELDS} | {"name": model.name, "hash": model.digest}
-    if model.pose_directions is None:
-        fields["pose_directions"] = model.shape_directions[..., :0]
-    return {
-        f"body_{name}": np.asarray(rows.cpu() if isinstance(rows, Tensor) else rows)
-        for name, rows in fields.items()
-    }
+def _model_arrays(model: BodyModel) -> BodyArrays:
+    correctives = model.shape_directions[..., :0] if model.pose_directions is None else model.pose_directions
+    return BodyArrays(
+        body_name=np.array(model.name),
+        body_hash=np.array(model.digest),
+        body_joint_names=np.array(model.joint_names),
+        body_parents=np.array(model.parents),
+        body_template=model.template.cpu().numpy(),
+        body_shape_directions=model.shape_directions.cpu().numpy(),
+        body_pose_directions=correctives.cpu().numpy(),
+        body_weights=model.weights.cpu().numpy(),
+        body_joint_template=model.joint_template.cpu().numpy(),
+        body_joint_directions=model.joint_directions.cpu().numpy(),
+        body_quads=model.quads.cpu().numpy(),
+        body_uvs=model.uvs.cpu().numpy(),
+        body_quad_uvs=model.quad_uvs.cpu().numpy(),
+    )
 
 
 def body_arrays(hands: bool, digest: str | None = None, **files: Any) -> Arrays:
     """The body that `files` name as options, unless the built-in one has the `digest` that is wanted."""
     built_in = load_body(hands)
-    return arrays_of(built_in if digest == built_in.digest else body_for(Options(fingers=hands, **files)))
+    model = built_in if digest == built_in.digest else body_for(Options(fingers=hands, **files))
+    return merged(_model_arrays(model))
 
 
 def scan_of(arrays: Arrays) -> Scan:
     return Scan(arrays["points"], arrays["faces"].astype(np.int64), arrays.get("colours"))
 
 
-def for_blender(result: Arrays, options: Options) -> Arrays:
-    # Blender un-poses and cuts its own copy of the scan, so these two would only cost time.
-    wanted = {key: value for key, value in result.items() if key not in ("scan_rest", "scan_faces")}
-    return wanted | arrays_of(body_for(options))
+def _for_blender(registration: Registration, options: Options) -> Arrays:
+    # Blender builds the character, so these two would only cost time.
+    unwanted = ("scan_rest", "scan_faces")
+    result = {key: value for key, value in registration.arrays().items() if key not in unwanted}
+    return merged(result, _model_arrays(body_for(options)))
 
 
-def register(arrays: Arrays, settings: dict[str, Any], report: Progress) -> Arrays:
+def register(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     options = Options(**settings)
-    return for_blender(odin_engine.register(scan_of(arrays), options, report).arrays(), options)
+    return _for_blender(odin_engine.register(scan_of(arrays), options, report), options)
 
 
-def refine(arrays: Arrays, settings: dict[str, Any], report: Progress) -> Arrays:
+def refine(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     options = Options(**settings)
-    registration = odin_engine.refine(scan_of(arrays), arrays["joint_frames"], options, report)
-    return for_blender(registration.arrays(), options)
+    return _for_blender(odin_engine.refine(scan_of(arrays), arrays["joint_frames"], options, report), options)
 
 
-def resample(arrays: Arrays, settings: dict[str, Any], report: Progress) -> Arrays:
+def _in_order(arrays: Arrays, names: list[str], folder: str | None) -> tuple[Sequence[Scan], list[str]]:
+    """A folder's files, or else scans whose arrays are numbered as `names` is."""
+    if folder:
+        files = ScanFiles.in_order([Path(folder)])
+        return files, [path.name for path in files.paths]
+    order = sorted(range(len(names)), key=lambda index: natural_order(Path(names[index])))
+    scans = [scan_of({key: arrays[f"{key}{index}"] for key in ("points", "faces")}) for index in order]
+    return scans, [names[index] for index in order]
+
+
+def register_sequence(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
+    """The first frame's whole result, and only the pose of the others, which a long sequence can afford."""
+    scans, names = _in_order(arrays, settings["names"], settings["folder"])
+    options = Options(**settings["options"])
+    report("Finding the person's shape", 0.0)
+    poses: list[np.ndarray] = []
+    pelvises, confidences = [], []
+    for registration in track(scans, options):
+        if not poses:
+            first = registration
+        poses.append(registration.best.poses)
+        pelvises.append(registration.best.joints[0])
+        confidences.append(registration.best.confidence)
+        report(f"Tracked {len(poses)} of {len(scans)} scans", len(poses) / len(scans))
+    motion = Motion(first.joint_names, np.array(poses, float), np.array(pelvises), None)
+    clip = ClipArrays(
+        clip_poses=motion.turned(Z_UP_FROM["Y"].inv()).poses,
+        clip_pelvis_world=motion.pelvis_m,
+        clip_confidence=np.array(confidences),
+        clip_names=np.array(names),
+    )
+    return merged(_for_blender(first, options), clip)
+
+
+def load_result(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
+    """A saved registration, with all that Blender needs to build its rig."""
+    with file_at(settings["path"], "read") as path, open_archive(path) as archive:
+        if any(key not in archive for key in ResultArrays.__required_keys__):
+            raise OdinError(
+                f'"{path.name}" is not a result of `odin register`. For motion, use Import Motion.'
+            )
+        result = dict(archive)
+    if result["format_version"] != FORMAT_VERSION:
+        raise OdinError(f'"{path.name}" was written by another version of ODin.')
+    files = settings["files"] | {"betas": len(result["betas"])}
+    body = body_arrays(len(result["joint_names"]) > len(SMPL_NAMES), str(result["body_hash"]), **files)
+    if body["body_hash"] != result["body_hash"]:
+        raise OdinError(
+            f'"{path.name}" was fitted with another body model ({result["body_name"]}). '
+            "Name its files in ODin's preferences."
+        )
+    # A solved scale never lands on a unit exactly.
+    known = np.isclose(result["scale"] * np.array(list(METRES_PER_UNIT.values())), 1, rtol=0, atol=1e-6).any()
+    return result | body | {"size_is_known": np.array(known)}
+
+
+def resample(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     cloud = odin_engine.resample(scan_of(arrays), ResampleOptions(**settings), report)
     return {key: np.asarray(value) for key, value in vars(cloud).items() if value is not None}
 
 
-def sample(arrays: Arrays, settings: dict[str, Any], report: Progress) -> Arrays:
+def sample(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     scan = odin_engine.sample_scan(**settings)
     return {"points": scan.points, "faces": scan.faces}
 
 
-def body(arrays: Arrays, settings: dict[str, Any], report: Progress) -> Arrays:
+def body(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     return body_arrays(**settings)
 
 
-TASKS: dict[str, Callable[[Arrays, dict[str, Any], Progress], Arrays]] = {
-    task.__name__: task for task in (register, refine, resample, sample, body)
+TASKS: dict[str, Callable[[Arrays, Settings, Progress], Arrays]] = {
+    task.__name__: task for task in (register, refine, register_sequence, load_result, resample, sample, body)
 }

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from odin_engine.body.asset import load_body, load_population
 from odin_engine.body.skeleton import PART_NAMES
-from odin_engine.registration.result import Hypothesis, Registration
+from odin_engine.schema.results import Hypothesis, Registration
 from odin_engine.worker_tasks import body_arrays
 
 

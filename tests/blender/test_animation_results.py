@@ -7,7 +7,7 @@ import trimesh
 from odin_engine.body.angles import to_rotations
 from odin_engine.body.asset import load_body
 from odin_engine.body.postures import ARMS, LEGS, on_both_sides
-from odin_engine.registration.result import Registration
+from odin_engine.schema.results import Registration
 
 from .animated import joint_places, over_frames, rigged_scan
 from .made_up import hypothesis

@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from odin_engine.commands.arguments import add_device, positive
-from odin_engine.registration.options import EFFORTS, GENDERS, METRES_PER_UNIT, Options
+from odin_engine.schema.options import GENDERS, METRES_PER_UNIT, QUALITIES, Options
 
 
 def add_body(parser: argparse._ActionsContainer) -> None:
@@ -16,7 +16,7 @@ def add_body(parser: argparse._ActionsContainer) -> None:
 
 
 def add_fit_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--quality", type=str.lower, choices=EFFORTS, default=Options.quality)
+    parser.add_argument("--quality", type=str.lower, choices=QUALITIES, default=Options.quality)
     parser.add_argument("--unit", type=str.lower, choices=METRES_PER_UNIT, help="the scans' unit, if known")
     parser.add_argument(
         "--height", dest="height_m", type=float, metavar="M", help="the person's height in metres, if known"

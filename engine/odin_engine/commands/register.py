@@ -9,10 +9,10 @@ from odin_engine.commands.arguments import positive
 from odin_engine.commands.batch import for_each_file, output_paths
 from odin_engine.commands.fit_options import add_fit_options, fit_options
 from odin_engine.errors import OdinError
-from odin_engine.registration.options import Options
+from odin_engine.schema.options import Options
 
 if TYPE_CHECKING:
-    from odin_engine.registration.result import Registration
+    from odin_engine.schema.results import Registration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

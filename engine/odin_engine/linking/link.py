@@ -18,8 +18,8 @@ from odin_engine.linking.smpl_files import read_model
 from odin_engine.linking.ties import Ties, cached_ties
 from odin_engine.linking.topology import Topology, read_topology
 from odin_engine.linking.transfer import Transfer
-from odin_engine.registration.options import Options
 from odin_engine.scan import Scan
+from odin_engine.schema.options import Options
 
 
 @dataclass(frozen=True)

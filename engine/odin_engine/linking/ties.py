@@ -20,9 +20,9 @@ from odin_engine.geometry.mesh import vertex_normals
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.geometry.rotations import to_matrix
 from odin_engine.linking.smpl_files import digest_of
-from odin_engine.registration.options import Options
-from odin_engine.registration.result import Hypothesis
 from odin_engine.scan import Scan
+from odin_engine.schema.options import Options
+from odin_engine.schema.results import Hypothesis
 
 FORMAT_VERSION = 1
 CANDIDATES = 8

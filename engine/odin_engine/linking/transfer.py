@@ -16,7 +16,7 @@ from odin_engine.fitting.probes import Skin, thinned_skin
 from odin_engine.fitting.refine import Stage, refine
 from odin_engine.fitting.terms import Anchors
 from odin_engine.linking.smpl_files import without_face
-from odin_engine.registration.result import Hypothesis
+from odin_engine.schema.results import Hypothesis
 
 SKIN_SPACING, ANCHOR_SPACING = 0.03, 0.05
 SPREAD, HAND_SPREAD = 0.015, 0.005

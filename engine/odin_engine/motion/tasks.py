@@ -17,7 +17,6 @@ from odin_engine.motion.motion import Motion
 from odin_engine.motion.retarget import retarget
 from odin_engine.motion.take import Take
 from odin_engine.progress import Progress
-from odin_engine.registration.options import Options
 
 Arrays = dict[str, np.ndarray]
 Settings = dict[str, Any]
@@ -89,21 +88,6 @@ def naturalise(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     return {"rotations": rotations, "shift_m": shift_m}
 
 
-def load_result(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
-    from odin_engine.motion.results import read_result
-
-    with file_at(settings["path"], "read") as path:
-        return read_result(path, **settings["files"])
-
-
-def register_sequence(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
-    from odin_engine.motion.sequences import register_clip, scans_in_order
-
-    scans, names = scans_in_order(arrays, settings["names"], settings["folder"])
-    return register_clip(scans, Options(**settings["options"]), report) | {"clip_names": np.array(names)}
-
-
 TASKS: dict[str, Callable[[Arrays, Settings, Progress], Arrays]] = {
-    task.__name__: task
-    for task in (import_motion, retarget_motion, export_motion, naturalise, load_result, register_sequence)
+    task.__name__: task for task in (import_motion, retarget_motion, export_motion, naturalise)
 }

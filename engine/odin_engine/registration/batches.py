@@ -10,10 +10,10 @@ from odin_engine.device import choose_device, with_cpu_fallback
 from odin_engine.errors import OdinError
 from odin_engine.formats.scans import read_scan
 from odin_engine.registration.models import models_for
-from odin_engine.registration.options import Options
 from odin_engine.registration.pipeline import DEFAULTS, register_together
-from odin_engine.registration.result import Registration
 from odin_engine.scan import Scan
+from odin_engine.schema.options import Options
+from odin_engine.schema.results import Registration
 
 LARGEST_GPU_BATCH = 32
 GPU_BYTES_PER_SAMPLE = 2**25

@@ -11,8 +11,8 @@ from scipy.spatial import cKDTree
 from torch import Tensor
 
 from odin_engine.errors import OdinError
+from odin_engine.geometry.planes import Slab, fullest_slab, is_support, spread
 from odin_engine.registration.pieces import Pieces
-from odin_engine.registration.supports import Slab, fullest_slab, is_support, spread
 from odin_engine.registration.surface import Draw, Surface
 
 FEWEST_POINTS = 200

@@ -14,10 +14,10 @@ from odin_engine.fitting.matching import stacked_targets
 from odin_engine.fitting.offsets import ROUNDS, fit_offsets
 from odin_engine.registration.locate import Found
 from odin_engine.registration.models import Models
-from odin_engine.registration.options import Effort
-from odin_engine.registration.result import Registration
 from odin_engine.rigging.bind import bind_scan
 from odin_engine.scan import Scan
+from odin_engine.schema.options import Effort
+from odin_engine.schema.results import Registration
 
 
 def with_fingers(found: Found, models: Models) -> Found:

@@ -13,8 +13,8 @@ from odin_engine.registration.diffusion import sample
 from odin_engine.registration.figure import Figure
 from odin_engine.registration.hypotheses import standard_size
 from odin_engine.registration.models import Models
-from odin_engine.registration.options import Effort
 from odin_engine.registration.subject import Subject
+from odin_engine.schema.options import Effort
 
 
 @dataclass(frozen=True)

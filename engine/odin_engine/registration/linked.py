@@ -10,10 +10,10 @@ from odin_engine.body.skeleton import SMPL_NAMES
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.known import Known
 from odin_engine.registration.models import Models
-from odin_engine.registration.options import Options
 from odin_engine.registration.person import Person
-from odin_engine.registration.result import Registration
 from odin_engine.registration.size import guess_unit, known_from
+from odin_engine.schema.options import Options
+from odin_engine.schema.results import Registration
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from odin_engine.progress import Progress, silent
 from odin_engine.registration.confidence import Signs
 from odin_engine.registration.figure import Figure
 from odin_engine.registration.models import Models
-from odin_engine.registration.options import Options
 from odin_engine.registration.person import Person, find_people
 from odin_engine.registration.search import search
 from odin_engine.registration.size import check_size, known_from
 from odin_engine.registration.subject import Subject
+from odin_engine.schema.options import Options
 
 DOUBTFUL = 0.5
 LEAST_COVERED_ELSEWHERE = 0.3

@@ -20,7 +20,7 @@ from odin_engine.linking.link import Link, link_for
 from odin_engine.linking.vposer import VPoser, VPoserPrior, load_vposer
 from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.registration.network.weights import WEIGHTS_FILE, load_denoiser
-from odin_engine.registration.options import Options
+from odin_engine.schema.options import Options
 
 COARSE_SPACING, COARSE_BETAS = 0.055, 24
 FINE_SPACING = 0.026

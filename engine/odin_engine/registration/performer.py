@@ -16,10 +16,10 @@ from odin_engine.registration.evidence import weigh
 from odin_engine.registration.finish import surface_details
 from odin_engine.registration.locate import locate
 from odin_engine.registration.models import Models
-from odin_engine.registration.options import Options
 from odin_engine.registration.search import COARSE_POINTS
 from odin_engine.registration.subject import Subject
 from odin_engine.scan import Scan
+from odin_engine.schema.options import Options
 
 FRAMES_PER_SHAPE = 30
 # As shares of the sequence: any first few of them are spread over it.

@@ -10,9 +10,9 @@ from odin_engine.registration.figure import FEWEST_POINTS, Figure
 from odin_engine.registration.guesses import Guesses, guess
 from odin_engine.registration.hypotheses import Hypotheses, group_samples
 from odin_engine.registration.models import Models
-from odin_engine.registration.options import Effort
 from odin_engine.registration.subject import Subject
 from odin_engine.registration.target import make_target
+from odin_engine.schema.options import Effort
 
 CLUTTERED = 0.3
 CLEAR_OF_BODY = 0.25

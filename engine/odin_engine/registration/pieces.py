@@ -8,7 +8,7 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from odin_engine.registration.supports import Points, spread, within_reach
+from odin_engine.geometry.planes import Points, spread, within_reach
 
 LINKS = 8
 SMALLEST_PIECE, SMALLEST_OBJECT = 6, 30

@@ -13,12 +13,12 @@ from odin_engine.progress import Progress, silent, within
 from odin_engine.registration.finish import surface_details, with_fingers, with_skin
 from odin_engine.registration.locate import locate
 from odin_engine.registration.models import models_for
-from odin_engine.registration.options import Options
 from odin_engine.registration.report import to_registration
-from odin_engine.registration.result import Registration
 from odin_engine.registration.rough_pose import RoughPose
 from odin_engine.registration.subject import Subject
 from odin_engine.scan import Scan
+from odin_engine.schema.options import Options
+from odin_engine.schema.results import Registration
 
 DEFAULTS = Options()
 

@@ -14,8 +14,8 @@ from odin_engine.registration.figure import Figure
 from odin_engine.registration.linked import Fitted, restated, unit_of
 from odin_engine.registration.locate import Found
 from odin_engine.registration.models import Models
-from odin_engine.registration.options import Options
-from odin_engine.registration.result import Hypothesis, Registration
+from odin_engine.schema.options import Options
+from odin_engine.schema.results import Hypothesis, Registration
 
 
 def distances_to(target: Target, vertices: Float[Tensor, "verts 3"]) -> Float[Tensor, " verts"]:

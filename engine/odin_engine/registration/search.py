@@ -17,8 +17,8 @@ from odin_engine.registration.confidence import Signs
 from odin_engine.registration.evidence import weigh
 from odin_engine.registration.hypotheses import SAME_PART, part_distances, stacked_hypotheses
 from odin_engine.registration.models import Models
-from odin_engine.registration.options import Effort
 from odin_engine.registration.person import Person
+from odin_engine.schema.options import Effort
 
 COARSE_POINTS, FINE_POINTS = 1200, 4096
 SETTLE = Stage(steps=2, reach=(0, 0), surface=0, anchors=3.0, pose=0.5)

@@ -21,17 +21,17 @@ from odin_engine.registration.figure import figures_in
 from odin_engine.registration.finish import with_fingers, with_skin
 from odin_engine.registration.locate import Found, locate
 from odin_engine.registration.models import Models, models_for
-from odin_engine.registration.options import EFFORTS, Options
 from odin_engine.registration.performer import Performer, meet, naming_frame
 from odin_engine.registration.person import Person, find_people
 from odin_engine.registration.pipeline import DEFAULTS
 from odin_engine.registration.report import to_registration
-from odin_engine.registration.result import Registration
 from odin_engine.registration.rough_pose import RoughPose
 from odin_engine.registration.search import COARSE, COARSE_POINTS, FINE, FINE_POINTS
 from odin_engine.registration.subject import Subject
 from odin_engine.registration.surface import Surface
 from odin_engine.scan import Scan
+from odin_engine.schema.options import EFFORTS, Options
+from odin_engine.schema.results import Registration
 
 TRACKING = replace(EFFORTS["fast"], samples=1, diffusion_steps=2, hypotheses=1)
 TRACKED_POINTS = 3400

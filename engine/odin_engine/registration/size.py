@@ -8,7 +8,7 @@ from odin_engine.errors import OdinError
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.known import Known
 from odin_engine.registration.models import Models
-from odin_engine.registration.options import HUMAN_HEIGHTS_M, METRES_PER_UNIT, Options
+from odin_engine.schema.options import HUMAN_HEIGHTS_M, METRES_PER_UNIT, Options
 
 GUESSED_UNITS = ("m", "cm", "mm")
 GUESSED_HEIGHTS_M = (1.2, 2.3)

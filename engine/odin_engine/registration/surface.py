@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Bool, Float
 
+from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
-from odin_engine.registration.supports import within_reach
 from odin_engine.scan import Scan
 
 FACES_AT_ONCE = 2**16

@@ -9,12 +9,12 @@ from torch import Tensor
 from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import PART_NAMES, part_of
 from odin_engine.geometry.mesh import vertex_normals
-from odin_engine.registration.result import Hypothesis
-from odin_engine.rigging.binding import Binding, Character, Marks, Scenery
 from odin_engine.rigging.graph import Graph, adjacency, build_graph, edges_of
 from odin_engine.rigging.ground import on_ground, standing_apart
 from odin_engine.rigging.transfer import Donor, transfer_weights
 from odin_engine.scan import Scan
+from odin_engine.schema.binding import Binding, Character, Marks, Scenery
+from odin_engine.schema.results import Hypothesis
 
 UNMARKED = Marks()
 INFLUENCES = 4

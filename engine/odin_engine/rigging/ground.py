@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.spatial import cKDTree
 
-from odin_engine.registration.supports import Points, fullest_slab, within_reach
+from odin_engine.geometry.planes import Points, fullest_slab, within_reach
 from odin_engine.rigging.graph import Graph, pieces
 from odin_engine.rigging.transfer import Donor
 

@@ -18,9 +18,9 @@ from odin_engine.progress import silent
 from odin_engine.registration.confidence import Signs
 from odin_engine.registration.locate import locate
 from odin_engine.registration.models import Models, models_for, part_shares
-from odin_engine.registration.options import Options
 from odin_engine.registration.subject import Subject
 from odin_engine.scan import Scan
+from odin_engine.schema.options import Options
 from odin_engine.training.clips import load_clips
 from odin_engine.training.poses import random_poses
 from odin_engine.training.registration.dress import Wardrobe

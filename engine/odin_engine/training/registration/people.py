@@ -15,7 +15,7 @@ from odin_engine.fitting.matching import match_keys
 from odin_engine.geometry.mesh import vertex_normals
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.linking.link import link_for
-from odin_engine.registration.options import Options
+from odin_engine.schema.options import Options
 
 PEOPLE = 1000
 BETA_SPREAD = 1.5

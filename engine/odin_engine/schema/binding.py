@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from odin_engine.schema.arrays import BindingArrays, MarkArrays
+
 
 @dataclass(frozen=True)
 class Marks:
@@ -17,6 +19,15 @@ class Marks:
     """The joint that alone carries the vertex, or -1."""
     elsewhere: Bool[np.ndarray, " points"] | None = None
     """Another person's, and so in neither the character nor the scenery."""
+
+    @classmethod
+    def from_arrays(cls, arrays: MarkArrays) -> "Marks":
+        return cls(
+            scenery=arrays.get("marked_scenery"),
+            uncut=arrays.get("marked_uncut"),
+            rigid=arrays.get("marked_rigid"),
+            elsewhere=arrays.get("marked_elsewhere"),
+        )
 
 
 @dataclass(frozen=True)
@@ -64,12 +75,28 @@ class Binding:
     character: Character
     scenery: Scenery
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        """Its keys in a result file."""
-        groups = {"scan": self, "character": self.character, "scenery": self.scenery}
-        return {
-            f"{prefix}_{name}": value
-            for prefix, group in groups.items()
-            for name, value in vars(group).items()
-            if isinstance(value, np.ndarray)
-        }
+    def arrays(self) -> BindingArrays:
+        character, scenery = self.character, self.scenery
+        arrays = BindingArrays(
+            scan_joints=self.joints,
+            scan_weights=self.weights,
+            scan_rest=self.rest,
+            scan_faces=self.faces,
+            scan_face_kept=self.face_kept,
+            character_rest=character.rest,
+            character_correction=character.correction,
+            character_joints=character.joints,
+            character_weights=character.weights,
+            character_faces=character.faces,
+            character_source=character.source,
+            character_face_source=character.face_source,
+            character_donor=character.donor,
+            scenery_vertices=scenery.vertices,
+            scenery_faces=scenery.faces,
+            scenery_source=scenery.source,
+            scenery_face_source=scenery.face_source,
+            scenery_donor=scenery.donor,
+        )
+        if character.colours is not None:
+            arrays["character_colours"] = character.colours
+        return arrays

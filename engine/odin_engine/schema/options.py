@@ -9,6 +9,7 @@ METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048
 HUMAN_HEIGHTS_M = (0.5, 2.6)
 POINTS_FOR_FINGERS = 40_000
 GENDERS = ("neutral", "female", "male")
+QUALITIES = ("fast", "balanced", "best", "paper")
 
 
 @dataclass(frozen=True)
