@@ -20,7 +20,7 @@ class Platform:
     name: str
     in_blender: str
     wheel_tags: tuple[str, ...]
-    markers: dict[str, str]
+    in_uv: str
     torch_build: str = ""
 
 
@@ -33,38 +33,18 @@ class Target:
     def name(self) -> str:
         return f"{self.platform.name}-blender-{self.blender.lts}"
 
-    @property
-    def markers(self) -> dict[str, str]:
-        """The values that decide which of a wheel's dependencies apply."""
-        python = self.blender.python
-        return self.platform.markers | {"python_version": python, "python_full_version": f"{python}.0"}
 
-
-def markers(sys_platform: str, system: str, machine: str, os_name: str) -> dict[str, str]:
-    return {
-        "sys_platform": sys_platform,
-        "platform_system": system,
-        "platform_machine": machine,
-        "os_name": os_name,
-    }
-
-
-LINUX = markers("linux", "Linux", "x86_64", "posix")
+OLDEST_MACOS = 14
 # Given a platform, pip does not work out which older glibc versions it also runs.
 LINUX_TAGS = (*(f"manylinux_2_{glibc}_x86_64" for glibc in range(28, 16, -1)), "manylinux2014_x86_64")
 
 PLATFORMS = {
     platform.name: platform
     for platform in (
-        Platform("linux-x64", "linux-x64", LINUX_TAGS, LINUX, torch_build="+cpu"),
-        Platform("linux-x64-cuda", "linux-x64", LINUX_TAGS, LINUX),
-        Platform(
-            "macos-arm64",
-            "macos-arm64",
-            ("macosx_14_0_arm64",),
-            markers("darwin", "Darwin", "arm64", "posix"),
-        ),
-        Platform("windows-x64", "windows-x64", ("win_amd64",), markers("win32", "Windows", "AMD64", "nt")),
+        Platform("linux-x64", "linux-x64", LINUX_TAGS, "x86_64-manylinux_2_28", torch_build="+cpu"),
+        Platform("linux-x64-cuda", "linux-x64", LINUX_TAGS, "x86_64-manylinux_2_28"),
+        Platform("macos-arm64", "macos-arm64", (f"macosx_{OLDEST_MACOS}_0_arm64",), "aarch64-apple-darwin"),
+        Platform("windows-x64", "windows-x64", ("win_amd64",), "x86_64-pc-windows-msvc"),
     )
 }
 BLENDERS = {

@@ -1,29 +1,40 @@
-"""The wheels that each zip bundles: locked by hash from `wheels/pins.txt`, and fetched by pip."""
+"""The wheels that each zip bundles: resolved by uv from `wheels/pins.txt`, and fetched by pip."""
 
 import argparse
 import hashlib
+import os
 import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from build_support import ROOT, BuildError
-from build_support.dependencies import engine_requirements, needed_wheels
-from build_support.targets import TARGETS, Target
+from build_support.targets import OLDEST_MACOS, TARGETS, Target
 
 WHEELS = ROOT / "wheels"
 PYTORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+BLENDERS_OWN = ("numpy", "setuptools", "zstandard")
+"""Never bundled, because they would take the place of Blender's for every extension."""
+
+
+def engine_requirements() -> list[str]:
+    return tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+
+
+def run_tool(tool: str, *arguments: str | Path) -> str:
+    command = [sys.executable, "-m", tool, "--quiet", *arguments]
+    environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": f"{OLDEST_MACOS}.0"}
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment)
+    if done.returncode:
+        raise BuildError(done.stderr.strip())
+    return done.stdout
 
 
 def pip(*arguments: str | Path) -> None:
-    done = subprocess.run(
-        [sys.executable, "-m", "pip", "--quiet", *arguments], capture_output=True, text=True, errors="replace"
-    )
-    if done.returncode:
-        raise BuildError(done.stderr.strip())
+    run_tool("pip", *arguments)
 
 
 def download(target: Target, folder: Path, *requirements: str | Path) -> list[Path]:
@@ -43,47 +54,56 @@ def lock_of(target: Target) -> Path:
     return WHEELS / f"{target.name}.txt"
 
 
-def fetch_locked(target: Target, folder: Path) -> list[Path]:
-    """Download the lock's wheels, and check that they are all that the engine needs."""
-    fetched = download(target, folder, "--require-hashes", "--requirement", lock_of(target))
-    by_name = {parse_wheel_filename(wheel.name)[0]: wheel for wheel in fetched}
-
-    def find(wanted: Requirement) -> Path:
-        if wheel := by_name.get(canonicalize_name(wanted.name)):
-            return wheel
-        raise BuildError(f"{lock_of(target).name} lacks {wanted.name}. Run `python build.py lock`.")
-
-    return needed_wheels(engine_requirements(), target, find)
-
-
 def pins_for(target: Target) -> dict[str, str]:
     lines = (WHEELS / "pins.txt").read_text().splitlines()
     pins = {
         pin.name: str(pin.specifier).removeprefix("==")
         for pin in (Requirement(line) for line in lines if not line.startswith("#"))
-        if not pin.marker or pin.marker.evaluate(target.markers)
+        if not pin.marker or pin.marker.evaluate({"python_version": target.blender.python})
     }
     return pins | {"torch": pins["torch"] + target.platform.torch_build}
 
 
+def heading_for(target: Target) -> str:
+    """It has a digest of all that the lock follows from, by which a stale one is told."""
+    sources = (sorted(engine_requirements()), sorted(pins_for(target).items()), target.blender.numpys)
+    digest = hashlib.sha256(repr(sources).encode()).hexdigest()
+    return f"# Written by `python build.py lock`, from {digest[:12]}."
+
+
+def fetch_locked(target: Target, folder: Path) -> list[Path]:
+    if not lock_of(target).read_text().startswith(heading_for(target)):
+        raise BuildError(f"{lock_of(target).name} is out of date. Run `python build.py lock`.")
+    return download(target, folder, "--require-hashes", "--requirement", lock_of(target))
+
+
+def resolve(target: Target, numpy: str, scratch: Path) -> list[str]:
+    """The lock's lines, for a Blender with this numpy. uv also looks for wheels in `scratch`."""
+    # Three signs, because torch==2.13.0 is also met by 2.13.0+cpu.
+    pins = [f"{name}==={version}" for name, version in (pins_for(target) | {"numpy": numpy}).items()]
+    (scratch / "pins.in").write_text("\n".join(pins))
+    (scratch / "engine.in").write_text("\n".join(engine_requirements()))
+    run_tool(
+        *("uv", "pip", "compile", f"{scratch}/engine.in", f"--constraint={scratch}/pins.in", "--upgrade"),
+        *("--python-version", target.blender.python, "--python-platform", target.platform.in_uv),
+        *("--python", sys.executable, "--only-binary=:all:", f"--find-links={scratch}"),
+        *(f"--output-file={scratch}/pylock.toml", *(f"--no-emit-package={name}" for name in BLENDERS_OWN)),
+    )
+    lines = []
+    for package in tomllib.loads((scratch / "pylock.toml").read_text())["packages"]:
+        hashes = sorted({f"--hash=sha256:{wheel['hashes']['sha256']}" for wheel in package["wheels"]})
+        lines.append(" ".join([f"{package['name']}==={package['version']}", *hashes]))
+    return lines
+
+
 def write_lock(target: Target) -> None:
-    pins = pins_for(target)
-    lines = ["# Written by `python build.py lock`."]
     with tempfile.TemporaryDirectory() as scratch:
-
-        def find(wanted: Requirement) -> Path:
-            name = canonicalize_name(wanted.name)
-            # Three signs, because torch==2.13.0 is also met by 2.13.0+cpu.
-            version = f"==={pins[name]}" if name in pins else str(wanted.specifier)
-            (wheel,) = download(target, Path(scratch, name), name + version)
-            return wheel
-
-        for wheel in needed_wheels(engine_requirements(), target, find):
-            package, release, *_ = parse_wheel_filename(wheel.name)
-            with wheel.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            lines.append(f"{package}==={release} --hash=sha256:{digest}")
-    lock_of(target).write_text("\n".join(lines) + "\n")
+        if target.platform.torch_build:
+            download(target, Path(scratch), f"torch==={pins_for(target)['torch']}")
+        oldest, newest = (resolve(target, numpy, Path(scratch)) for numpy in target.blender.numpys)
+    if differing := sorted(line.split()[0] for line in set(oldest) ^ set(newest)):
+        raise BuildError(f"Pin a release that suits each numpy of {target.name}: {', '.join(differing)}.")
+    lock_of(target).write_text("\n".join([heading_for(target), *newest, ""]))
 
 
 def main() -> None:

@@ -1,20 +1,19 @@
-"""Locks and what is done to wheels, with real pip on a folder of made-up wheels."""
+"""Locks and what is done to wheels, with real uv and pip on a folder of made-up wheels."""
 
 import io
 import os
 import tomllib
+from hashlib import sha256
 from zipfile import ZipFile
 
 import pytest
 from made_up_wheels import make_wheel
-from packaging.requirements import Requirement
 
 from build_support import ROOT, BuildError, wheels
-from build_support.dependencies import engine_requirements
 from build_support.long_paths import LONGEST_PATH, shorten_paths
 from build_support.package import chosen_targets, mark_version, stage_engine
 from build_support.targets import TARGETS
-from build_support.wheels import fetch_locked, lock_of, pins_for, write_lock
+from build_support.wheels import fetch_locked, heading_for, lock_of, write_lock
 
 BY_NAME = {target.name: target for target in TARGETS}
 WINDOWS = BY_NAME["windows-x64-blender-5.2"]
@@ -25,27 +24,39 @@ def locked(target):
 
 
 @pytest.fixture
-def offered(tmp_path, monkeypatch):
-    """The only folder that pip sees, for an engine that needs torch alone."""
-    for name in [name for name in os.environ if name.startswith("PIP_")]:
+def offer(tmp_path, monkeypatch):
+    """Puts a wheel in the only index that uv and pip see, for an engine that needs torch alone."""
+    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
         monkeypatch.delenv(name)
+    (tmp_path / "index").mkdir()
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
+    monkeypatch.setenv("UV_NO_CACHE", "1")
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_DEFAULT_INDEX", (tmp_path / "index").as_uri())
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_INDEX_URL", (tmp_path / "index").as_uri())
-    monkeypatch.setenv("PIP_FIND_LINKS", (tmp_path / "offered").as_uri())
     monkeypatch.setattr(wheels, "WHEELS", tmp_path)
     monkeypatch.setattr(wheels, "PYTORCH_CPU_INDEX", (tmp_path / "pytorch").as_uri())
     monkeypatch.setattr(wheels, "engine_requirements", lambda: ["torch"])
     (tmp_path / "pins.txt").write_text("torch==1.0\n")
-    return tmp_path / "offered"
+
+    def offer(name, *details, index="index", **contents):
+        folder = make_wheel(tmp_path / index / name, name, *details, **contents).parent
+        links = (
+            f'<a href="{wheel.as_uri()}#sha256={sha256(wheel.read_bytes()).hexdigest()}">{wheel.name}</a>'
+            for wheel in folder.glob("*.whl")
+        )
+        (folder / "index.html").write_text("<!DOCTYPE html>" + "".join(links))
+
+    for version in WINDOWS.blender.numpys:
+        offer("numpy", version)
+    return offer
 
 
 @pytest.mark.parametrize("name", [name for name, target in BY_NAME.items() if lock_of(target).exists()])
-def test_each_committed_lock_has_the_pins_and_meets_the_engines_requirements(name):
-    lock, pins = locked(BY_NAME[name]), pins_for(BY_NAME[name])
-    assert all(lock[package] == pins[package] for package in lock.keys() & pins.keys())
-    for needed in map(Requirement, engine_requirements()):
-        versions = BY_NAME[name].blender.numpys if needed.name == "numpy" else [lock[needed.name]]
-        assert all(version in needed.specifier for version in versions)
+def test_each_committed_lock_follows_from_the_present_pins_and_requirements(name):
+    heading = lock_of(BY_NAME[name]).read_text().splitlines()[0]
+    assert heading == heading_for(BY_NAME[name]), "run `python build.py lock`"
 
 
 def test_the_extension_and_the_engine_have_one_version():
@@ -53,49 +64,57 @@ def test_the_extension_and_the_engine_have_one_version():
     assert tomllib.loads((ROOT / "blender_manifest.toml").read_text())["version"] == project["version"]
 
 
-def test_a_lock_follows_the_targets_markers_and_extras(offered):
+def test_a_lock_follows_the_targets_markers_and_extras(offer):
     needs = [
         "kit[blas]; sys_platform == 'win32' and python_version == '3.13'",
         "absent; platform_system == 'Linux' or python_version == '3.11'",
         "numpy>=2",
     ]
-    make_wheel(offered, "torch", requires=needs)
-    make_wheel(offered, "torch", "1.0+cpu")
-    make_wheel(offered, "kit", requires=["blas<2; extra == 'blas'", "absent; extra == 'other'"])
-    make_wheel(offered, "blas", "1.5", requires=["torch"])
-    make_wheel(offered, "blas", "2.0")
+    offer("torch", requires=needs)
+    offer("torch", "1.0+cpu")
+    offer("kit", requires=["blas<2; extra == 'blas'", "absent; extra == 'other'"])
+    offer("blas", "1.5", requires=["torch"])
+    offer("blas", "2.0")
     write_lock(WINDOWS)
     assert locked(WINDOWS) == {"blas": "1.5", "kit": "1.0", "torch": "1.0"}
 
 
-def test_a_pin_that_does_not_suit_blenders_numpy_is_refused(offered):
-    make_wheel(offered, "torch", requires=["numpy<2.5"])
-    with pytest.raises(BuildError, match=r"numpy 2\.6\.0, but torch needs numpy<2\.5"):
+def test_a_pin_that_does_not_suit_blenders_numpy_is_refused(offer):
+    offer("torch", requires=["numpy<2.5"])
+    with pytest.raises(BuildError, match=r"(?s)numpy<2\.5.*2\.6\.0"):
         write_lock(WINDOWS)
 
 
-def test_a_build_refuses_an_incomplete_lock_and_a_changed_wheel(offered, tmp_path):
-    make_wheel(offered, "torch", requires=["sympy"])
-    make_wheel(offered, "sympy")
+def test_a_wheel_that_differs_between_blenders_numpys_must_be_pinned(offer):
+    offer("torch", requires=["scipy"])
+    offer("scipy", "1.0", requires=["numpy"])
+    offer("scipy", "2.0", requires=["numpy>=2.5"])
+    with pytest.raises(BuildError, match=r"Pin a release .* scipy===1\.0, scipy===2\.0"):
+        write_lock(WINDOWS)
+
+
+def test_a_build_refuses_a_changed_wheel_and_a_stale_lock(offer, tmp_path, monkeypatch):
+    offer("torch", requires=["sympy"])
+    offer("sympy")
     write_lock(WINDOWS)
-    heading, _, torch = lock_of(WINDOWS).read_text().splitlines()
-    lock_of(WINDOWS).write_text(f"{heading}\n{torch}\n")
-    with pytest.raises(BuildError, match="lacks sympy"):
-        fetch_locked(WINDOWS, tmp_path / "first")
-    make_wheel(offered, "torch")
+    offer("torch")
     with pytest.raises(BuildError, match="DO NOT MATCH THE HASHES"):
+        fetch_locked(WINDOWS, tmp_path / "first")
+    monkeypatch.setattr(wheels, "engine_requirements", lambda: ["torch", "scipy"])
+    with pytest.raises(BuildError, match="out of date"):
         fetch_locked(WINDOWS, tmp_path / "second")
 
 
-def test_the_cpu_build_comes_from_pytorchs_index_where_pips_own_lacks_it(offered, tmp_path):
-    make_wheel(offered, "torch")
-    wheel = make_wheel(tmp_path / "pytorch" / "torch", "torch", "1.0+cpu")
-    wheel.with_name("index.html").write_text(f'<!DOCTYPE html><a href="{wheel.as_uri()}">torch</a>')
+def test_the_cpu_build_comes_from_pytorchs_index_where_pips_own_lacks_it(offer, tmp_path):
+    offer("torch")
+    offer("torch", "1.0+cpu", index="pytorch")
     target = BY_NAME["linux-x64-blender-5.2"]
     with pytest.raises(BuildError, match=f"lock --target {target.name}"):
         chosen_targets(["linux-x64"], ["5.2"])
     write_lock(target)
-    assert [each.name for each in fetch_locked(target, tmp_path / "fetched")] == [wheel.name]
+    assert [each.name for each in fetch_locked(target, tmp_path / "fetched")] == [
+        "torch-1.0+cpu-py3-none-any.whl"
+    ]
 
 
 def test_deep_licences_are_kept_within_windows_limit_on_paths(tmp_path):
