@@ -62,6 +62,7 @@ TEXTS = {
     + table(" ", [[*row[:3], str(rgb)] for row, rgb in zip(ROWS, PACKED, strict=True)]),
 }
 TWICE_20_MILLION = {
+    "scenes": [{"nodes": [0, 1]}],
     "nodes": [{"mesh": 0}, {"mesh": 0}],
     "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
     "accessors": [{"count": 20_000_000}],
@@ -92,6 +93,67 @@ def test_row_numbers_and_labels_are_not_taken_for_x(tmp_path):
     for label in ("{}", "P{}", "12:00:{}"):
         text = table(",", [[label.format(row + 7), *map(str, point)] for row, point in enumerate(points)])
         np.testing.assert_array_equal(read_scan(saved(tmp_path, "a.csv", text)).points, points)
+
+
+RANDOM = np.random.default_rng(1)
+CLOUD, BYTES = RANDOM.normal(size=(40, 3)).round(4), RANDOM.integers(0, 256, (40, 4))
+SKIN = RANDOM.integers(80, 200, (40, 1)) + BYTES[:, 1:] // 8
+
+
+def saved_columns(folder, *columns, header=""):
+    np.savetxt(folder / "a.txt", np.column_stack(columns), "%.10g", header=header, comments="")
+    return folder / "a.txt"
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        RANDOM.permutation(40),
+        np.sort(RANDOM.random(40)),
+        SKIN,
+        CLOUD / np.linalg.norm(CLOUD, axis=1, keepdims=True),
+    ],
+    ids=["ids", "times", "colours", "normals"],
+)
+def test_untitled_numbers_before_x_are_asked_about(tmp_path, first):
+    path = saved_columns(tmp_path, first, CLOUD)
+    with pytest.raises(OdinError, match=r"The columns are 1 \(.*--columns"):
+        read_scan(path)
+    np.testing.assert_array_equal(read_scan(path, "2,3,4" if first.ndim == 1 else "4, 5, 6").points, CLOUD)
+
+
+def test_an_intensity_is_told_from_the_colour_beside_it_or_asked_about(tmp_path):
+    for extras in ([BYTES[:, 0], SKIN], [SKIN, BYTES[:, 0]], [SKIN, np.full(40, 255)]):
+        np.testing.assert_array_equal(read_scan(saved_columns(tmp_path, CLOUD, *extras)).colours, SKIN / 255)
+    with pytest.raises(OdinError, match="before the colour or after it"):
+        read_scan(saved_columns(tmp_path, CLOUD, BYTES))
+
+
+def test_columns_are_chosen_by_title_or_number(tmp_path):
+    path = saved_columns(tmp_path, SKIN, CLOUD[:, ::-1], header="Rot Gruen Blau Hoch Nord Ost")
+    scan = read_scan(path, "ost,Nord,4,1,2,BLAU")
+    np.testing.assert_array_equal(np.hstack([scan.points, scan.colours]), np.hstack([CLOUD, SKIN / 255]))
+    for wrong in ("ost,nord", "ost,nord,tief", "1,2,7", "0,1,2"):
+        with pytest.raises(OdinError, match=r"not three or six .* 6 \(ost\)"):
+            read_scan(path, wrong)
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="needs the shared sample files")
+def test_files_that_invite_a_misreading_give_the_clean_points():
+    folder = SHARED / "faults"
+    clean = np.loadtxt(folder / "clean.csv", delimiter=",", skiprows=1)
+    refused = {"ids_with_a_gap.txt": "--columns", "thousands_mm.txt": "thousands separator"}
+    paths = [path for path in folder.iterdir() if path.suffix not in (".md", ".npz")]
+    assert len(paths) >= 14
+    for path in paths:
+        if path.name in refused:
+            with pytest.raises(OdinError, match=refused[path.name]):
+                read_scan(path)
+            continue
+        scan = read_scan(path)
+        np.testing.assert_allclose(scan.points, clean[:, :3], atol=1e-4, err_msg=path.name)
+        if path.stem in ("clean", "intensity_then_rgb", "float_colours"):
+            np.testing.assert_allclose(scan.colours, clean[:, 3:] / 255, atol=0.001)
 
 
 def test_a_long_table_skips_a_remark_and_names_a_bad_line_anywhere(tmp_path):
@@ -196,12 +258,17 @@ def test_a_written_cloud_keeps_survey_coordinates(tmp_path):
         ("a.csv", ",2,3,40,50,60\n1,2,3,40,50,60\n", "Line 1"),
         ("a.csv", "1,200.5;2;3;40;50;60\n", "Line 1"),
         ("a.csv", "1;2,200.5;3;40;50;60\n", "Line 1"),
+        ("a.csv", "lat,lon,alt\n1,2,3\n", r"not name x, y and z.*1 \(lat\), 2 \(lon\), 3 \(alt\).*--columns"),
+        ("a.txt", "time a b c\n0.5 1 2 3\n", "not name x, y and z"),
+        ("a.csv", "x,y,z,x\n1,2,3,4\n", "once each"),
+        ("a.txt", "Point ID X Y Z Scalar field\n1 2 3 4 5\n", "not name x, y and z"),
+        ("a.csv", "x;y;z\n242;1.256;123\n", "thousands separator"),
         ("a.xyz", "1 2 nan\n", "NaN"),
         ("a.xyz", "1 2 3\n".encode("utf-16"), "UTF-8"),
         ("a.pts", "3\n1 2 3\n", "cut off"),
         ("a.pcd", pcd_header("binary") + "short", "cut off"),
         ("a.gltf", "{", "damaged"),
-        ("a.gltf", '{"extensionsRequired": ["KHR_draco_mesh_compression"]}', "without Draco"),
+        ("a.gltf", '{"extensionsRequired": ["EXT_meshopt_compression"]}', "with meshopt"),
         ("a.gltf", json.dumps(TWICE_20_MILLION), "40,000,000 points; the limit"),
         ("a.ply", "ply\nformat ascii 1.0\nelement vertex 999999999\n", "limit"),
         ("a.pcd", pcd_header("binary", 999_999_999), "limit"),
@@ -220,6 +287,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="needs the shared sample files")
+@pytest.mark.filterwarnings("ignore:.*without its texture")
 @pytest.mark.parametrize(
     ("name", "points", "faces", "coloured"),
     [

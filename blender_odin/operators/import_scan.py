@@ -1,27 +1,45 @@
 """File > Import > Scan."""
 
+from math import pi
 from pathlib import Path
 
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, StringProperty
 from bpy.types import Context, Event, FileHandler, Object, OperatorFileListElement
 from bpy_extras.io_utils import ImportHelper, poll_file_object_drop
+from mathutils import Matrix
 
 from ..arrays import Arrays
 from ..engine.job import Request
 from ..engine.queue import Step
 from ..errors import UserError
 from ..scene import survey
+from ..scene.importers import add_texture, import_with_blender
 from ..scene.scans import add_scan, middle_and_size
+from ..scene.splats import add_splats
 from .base import Status
 from .engine_operator import EngineOperator
 
-DROPPED = (".ply", ".pcd", ".off", ".xyz", ".pts", ".csv", ".tsv", ".txt", ".asc")
-LEFT_TO_BLENDER_WHEN_DROPPED = (".obj", ".stl", ".glb", ".gltf")
+DROPPED = (
+    ".ply",
+    ".spz",
+    ".las",
+    ".laz",
+    ".e57",
+    ".pcd",
+    ".off",
+    ".xyz",
+    ".pts",
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".asc",
+)
+LEFT_TO_BLENDER_WHEN_DROPPED = (".obj", ".stl", ".glb", ".gltf", ".fbx", ".usdz")
 
 
 class ImportScan(ImportHelper, EngineOperator):
-    """Import meshes, point clouds and Gaussian splats with their colours, at any coordinates"""
+    """Import meshes, point clouds and Gaussian splats with their colours and textures, at any coordinates"""
 
     bl_idname = "odin.import_scan"
     bl_label = "Import Scan"
@@ -39,6 +57,12 @@ class ImportScan(ImportHelper, EngineOperator):
         "and export it exactly. Scans of one site move together",
         default=True,
     )
+    columns: StringProperty(
+        name="Columns",
+        description="Of a text table, the columns of x, y and z, and then of any r, g and b, by title or by "
+        "number, such as 2,3,4. Leave empty unless ODin asks",
+        options={"SKIP_SAVE"},
+    )
 
     def invoke(self, context: Context, event: Event) -> Status:  # type: ignore[override]
         dropped = self.properties.is_property_set("filepath")
@@ -54,17 +78,34 @@ class ImportScan(ImportHelper, EngineOperator):
 
     def step(self, path: Path) -> Step:
         def write(context: Context, scan: Arrays) -> list[Object]:
+            if not scan:
+                return import_with_blender(context, path)
             middle, _ = middle_and_size(scan["points"])
             origin = survey.survey_origin(context.scene, middle) if self.to_origin else None
             if origin is None:
-                return [add_scan(context, path.stem, scan)]
-            added = add_scan(context, path.stem, scan | {"points": scan["points"] - origin})
+                return [add_file_scan(context, path, scan)]
+            added = add_file_scan(context, path, scan | {"points": scan["points"] - origin})
             added[survey.KEY] = origin.tolist()
             place = ", ".join(f"{value:.0f}" for value in origin)
             self.report({"INFO"}, f'"{added.name}" was moved so that its point ({place}) is at the origin.')
             return [added]
 
-        return Step(path.name, Request("read", {"path": str(path)}), write)
+        return Step(path.name, Request("read", {"path": str(path), "columns": self.columns}), write)
+
+
+def add_file_scan(context: Context, path: Path, scan: Arrays) -> Object:
+    if "uvs" in scan and (scan["image_of_face"] >= 0).all():
+        # Exporters would multiply the texture by them.
+        scan = {key: values for key, values in scan.items() if key != "colours"}
+    added = add_scan(context, path.stem, scan)
+    if "uvs" in scan:
+        add_texture(added, scan)
+    if "splat_harmonics" in scan:
+        add_splats(added.data, scan)
+    if path.suffix.lower() == ".spz":
+        # It is Y up. Turning the object leaves each splat's rotation and harmonics as the file has them.
+        added.matrix_world = Matrix.Rotation(pi / 2, 4, "X") @ added.matrix_basis
+    return added
 
 
 class ODIN_FH_scan(FileHandler):

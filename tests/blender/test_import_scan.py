@@ -4,11 +4,13 @@ import bpy
 import numpy as np
 import pytest
 import trimesh
+from PIL import Image
 from scipy.spatial import cKDTree
 
 from odin_engine import Options, Scan, read_scan, register, sample_scan
-from odin_engine.formats.ply import write_cloud
+from odin_engine.formats.ply import write_cloud, write_splats
 from odin_engine.formats.scans import READERS
+from odin_engine.scan import Splats
 
 from .scenes import MM, add_mesh, body_of, contents, farthest, paint, run, values, world_points
 
@@ -31,16 +33,19 @@ def file_points(target):
 
 def test_the_browser_shows_every_kind_that_the_engine_reads():
     shown = bpy.ops.odin.import_scan.get_rna_type().properties["filter_glob"].default
-    assert set(shown.split(";")) == {f"*{suffix}" for suffix in READERS}
+    assert set(shown.split(";")) == {f"*{suffix}" for suffix in [*READERS, ".fbx", ".usdz"]}
 
 
+@pytest.mark.filterwarnings("ignore:.*without its texture")
 def test_files_from_other_programs_keep_their_points_faces_and_colours(shared):
     paths = [path for path in (shared / "formats").iterdir() if path.suffix.lower() in READERS]
     imported = import_files(shared / "formats", *(path.name for path in paths))
-    assert len(imported) == len(paths) == 19
+    assert len(imported) == len(paths) == 20
     for path in paths:
         scan, target = read_scan(path), imported[path.stem]
         points, expected = file_points(target), scan.points
+        if path.suffix == ".spz":
+            expected = expected[:, [0, 2, 1]] * (1, -1, 1)
         if len(scan.faces):
             assert not target.data.validate() or path.suffix.lower() == ".stl"
             if path.suffix.lower() == ".stl":
@@ -62,7 +67,90 @@ def test_a_gltf_from_blender_comes_back_upright_and_in_its_colours(tmp_path):
     back = run("import_scan", filepath=str(tmp_path / "back.glb"))
     gaps, same = cKDTree(world_points(source)).query(world_points(back))
     assert gaps.max() < 1e-5
-    assert np.abs(colours_of(back, "color") - colours[same]).max() < 0.005
+    assert np.abs(colours_of(back, "color") - 0.8 * colours[same]).max() < 1e-4, "times the material's grey"
+
+
+@pytest.fixture
+def textured_ball(tmp_path):
+    """With a texture that is red above its equator and blue below."""
+    Image.fromarray(np.uint8([[[255, 0, 0]], [[0, 0, 255]]])).resize((16, 16), 0).save(tmp_path / "skin.png")
+    bpy.ops.mesh.primitive_uv_sphere_add(segments=12, ring_count=8, location=(1, 2, 3))
+    ball, material = bpy.context.object, bpy.data.materials.new("Skin")
+    material.use_nodes = True
+    nodes = material.node_tree.nodes
+    texture = nodes.new("ShaderNodeTexImage")
+    texture.image = bpy.data.images.load(str(tmp_path / "skin.png"))
+    material.node_tree.links.new(texture.outputs["Color"], nodes["Principled BSDF"].inputs["Base Color"])
+    ball.data.materials.append(material)
+    return ball
+
+
+EXPORTERS = {
+    "obj": lambda path: bpy.ops.wm.obj_export(filepath=path, forward_axis="Y", up_axis="Z"),
+    "glb": lambda path: bpy.ops.export_scene.gltf(filepath=path),
+    "fbx": lambda path: bpy.ops.export_scene.fbx(filepath=path, path_mode="COPY", embed_textures=True),
+    "usdz": lambda path: bpy.ops.wm.usd_export(filepath=path),
+}
+
+
+@pytest.mark.parametrize("kind", EXPORTERS)
+def test_a_textured_scan_keeps_its_uvs_and_image_and_the_scenes_timing(tmp_path, textured_ball, kind):
+    EXPORTERS[kind](path := str(tmp_path / f"ball.{kind}"))
+    scene = bpy.context.scene
+    scene.render.fps, scene.frame_end = 60, 77
+    back = run("import_scan", filepath=path)
+    assert back != textured_ball and (scene.render.fps, scene.frame_end) == (60, 77)
+    assert cKDTree(world_points(textured_ball)).query(world_points(back))[0].max() < 1e-4
+    (image,) = (node.image for node in back.active_material.node_tree.nodes if node.type == "TEX_IMAGE")
+    assert image.pixels[:3] == (0, 0, 1) and not back.data.color_attributes
+    heights = world_points(back)[values(back.data.loops, "vertex_index").ravel(), 2] - 3
+    assert np.abs(-np.cos(np.pi * values(back.data.uv_layers[0].uv, "vector")[:, 1]) - heights).max() < 1e-3
+
+
+@pytest.mark.parametrize("kind", ["glb", "fbx", "usdz"])
+def test_a_cut_off_file_for_blenders_importers_is_refused(tmp_path, textured_ball, kind):
+    EXPORTERS[kind](str(path := tmp_path / f"ball.{kind}"))
+    whole, before = path.read_bytes(), contents()
+    path.write_bytes(whole[:-200])
+    with pytest.raises(RuntimeError, match="cut off"):
+        run("import_scan", filepath=str(path))
+    path.write_bytes(bytes(200) + whole[200:])
+    with pytest.raises(RuntimeError, match=f"ball.{kind}"):
+        run("import_scan", filepath=str(path))
+    assert contents() == before
+
+
+def test_real_draco_and_fbx_scans_come_in(shared):
+    carla = run("import_scan", filepath=str(shared / "scans" / "carla.glb"))
+    assert len(carla.data.polygons) == len(read_scan(shared / "scans" / "carla.glb").faces)
+    assert any(node.type == "TEX_IMAGE" for node in carla.active_material.node_tree.nodes)
+    statue = run("import_scan", filepath=str(shared / "scans" / "statue_dancing_girl.fbx"))
+    assert len(statue.data.polygons) > 10_000 and bpy.context.selected_objects == [statue]
+
+
+def test_each_splat_keeps_its_own_values(add_on, tmp_path):
+    rng = np.random.default_rng(0)
+    rotations = rng.normal(size=(50, 4))
+    rotations /= np.linalg.norm(rotations, axis=1, keepdims=True)
+    splats = Splats(rng.normal(size=(50, 3)), rotations, rng.normal(size=50), rng.normal(size=(50, 16, 3)))
+    write_splats(tmp_path / "a.ply", rng.normal(size=(50, 3)), splats)
+    data = run("import_scan", filepath=str(tmp_path / "a.ply")).data
+    stored = add_on.scene.splats.read_splats(data)
+    for key, expected in splats.arrays().items():
+        np.testing.assert_allclose(stored[key], expected, atol=1e-6)
+    np.testing.assert_allclose(
+        values(data.attributes["Col"].data, "color")[:, 3], splats.opacities, atol=1e-6
+    )
+
+
+def test_columns_that_are_not_certain_are_asked_for(tmp_path):
+    (path := tmp_path / "a.csv").write_text("a,b,c,d\n1,2,3,4\n5,6,7,9\n")
+    with pytest.raises(RuntimeError, match=r"4 \(d\).*Import Scan's Columns"):
+        run("import_scan", filepath=str(path))
+    assert world_points(run("import_scan", filepath=str(path), columns="d,c,2")).tolist() == [
+        [4, 3, 2],
+        [9, 7, 6],
+    ]
 
 
 def test_an_stl_is_one_surface_and_a_collapsed_face_is_left_out(tmp_path):

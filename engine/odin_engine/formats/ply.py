@@ -1,4 +1,4 @@
-"""PLY meshes, clouds and splats in; clouds out."""
+"""PLY meshes, clouds and splats in; clouds and splats out."""
 
 import io
 import re
@@ -15,44 +15,73 @@ from odin_engine.formats.atomic import write_whole
 from odin_engine.formats.colours import unit_colours
 from odin_engine.formats.parts import check_complete, check_count, columns_of, content_lines, open_text
 from odin_engine.formats.polygons import counted_faces, fan_triangles
-from odin_engine.formats.splats import splat_colours, unpack_splats
-from odin_engine.scan import Scan
+from odin_engine.formats.splats import plain_splats, splat_columns, unpack_splats
+from odin_engine.formats.textures import find_beside, read_image, with_texture
+from odin_engine.scan import Scan, Splats, Texture
 
 ELEMENT = re.compile(r"^[ \t]*element\s+(\S+)\s+(\d+)", re.MULTILINE)
 HEADER_END = b"end_header"
 CORNER_LISTS = ("vertex_indices", "vertex_index")
+NORMAL = ("nx", "ny", "nz")
 RGB = ("red", "green", "blue")
 COLOUR_NAMES = (RGB, ("r", "g", "b"), tuple(f"diffuse_{name}" for name in RGB))
+TEXTURE_FILE = re.compile(r"^[ \t]*comment\s+TextureFile[ \t]+(.+)", re.IGNORECASE | re.MULTILINE)
+UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
+TRIANGLE_LISTS = dict.fromkeys(CORNER_LISTS, 3) | {"texcoord": 6}
+"""How long each list is in a face that is a triangle."""
 
 
 def read_ply(path: Path) -> Scan:
+    with open_text(path) as file:
+        header = re.split("end_header", file.read(2**16), maxsplit=1, flags=re.IGNORECASE)[0]
     try:
-        elements = read_elements(path)
+        elements = read_elements(path, header.lower())
     except PlyParseError as error:
         raise ValueError(error) from error
     if (vertices := elements.get("vertex")) is None:
         return Scan(np.empty((0, 3)))
     names = set(vertices.dtype.names or ())
     if "packed_position" in names:
-        return unpack_splats(vertices, elements["chunk"])
-    colours = splat_colours(vertices) if "f_dc_0" in names else None
+        return unpack_splats(vertices, elements["chunk"], elements.get("sh"))
+    splats = plain_splats(vertices) if "f_dc_0" in names else None
+    colours = splats.colours if splats else None
     for channels in filter(names.issuperset, COLOUR_NAMES):
         values = columns_of(vertices, channels)
         colours = values / 255 if vertices.dtype[channels[0]] == np.uint8 else unit_colours(values)
     faces = elements.get("face", vertices)
     lists = [faces[name] for name in CORNER_LISTS if name in (faces.dtype.names or ())]
-    return Scan(columns_of(vertices, "xyz"), fan_triangles(lists[0] if lists else []), colours)
+    scan = Scan(columns_of(vertices, "xyz"), fan_triangles(lists[0] if lists else []), colours, splats=splats)
+    image_names = TEXTURE_FILE.findall(header)
+    texture = (
+        read_texture(path, image_names, scan, vertices, faces) if image_names and len(scan.faces) else None
+    )
+    return with_texture(scan, texture) if texture else scan
 
 
-def read_elements(path: Path) -> dict[str, np.ndarray]:
-    with open_text(path) as file:
-        header = file.read(2**16).lower().partition("end_header")[0]
-        counts = {name: int(count) for name, count in ELEMENT.findall(header)}
-        if "vertex" not in counts:
-            raise ValueError("its header announces no vertices")
-        check_count(counts["vertex"])
-        if re.search(r"format\s+ascii", header):
-            file.seek(0)
+def read_texture(
+    path: Path, image_names: list[str], scan: Scan, vertices: np.ndarray, faces: np.ndarray
+) -> Texture | None:
+    """As MeshLab and Metashape write it: UVs on the triangles, or else on the vertices."""
+    face_fields = (faces.dtype.names or ()) if len(faces) == len(scan.faces) else ()
+    if "texcoord" in face_fields and faces["texcoord"].shape[1:] == (6,):
+        uvs = faces["texcoord"].reshape(-1, 3, 2)
+    elif names := next(filter(set(vertices.dtype.names or ()).issuperset, UV_NAMES), None):
+        uvs = columns_of(vertices, names)[scan.faces]
+    else:
+        return None
+    files = tuple(find_beside(path, name) for name in image_names)
+    images = tuple(image for file in files if (image := read_image(file, path)) is not None)
+    numbers = faces["texnumber"].astype(int) if "texnumber" in face_fields else np.zeros(len(uvs), int)
+    return Texture(images, numbers, uvs.astype(np.float32), files) if len(images) == len(files) else None
+
+
+def read_elements(path: Path, header: str) -> dict[str, np.ndarray]:
+    counts = {name: int(count) for name, count in ELEMENT.findall(header)}
+    if "vertex" not in counts:
+        raise ValueError("its header announces no vertices")
+    check_count(counts["vertex"])
+    if re.search(r"format\s+ascii", header):
+        with open_text(path) as file:
             return text_elements(content_lines(file), counts)
     return {element.name: element.data for element in binary_elements(path)}
 
@@ -60,7 +89,7 @@ def read_elements(path: Path) -> dict[str, np.ndarray]:
 def binary_elements(path: Path) -> PlyData:
     # Faces that are all triangles are mapped at once; others are read one at a time.
     with suppress(PlyElementParseError), AsciiHeader(io.FileIO(path)) as file:
-        return PlyData.read(file, known_list_len={"face": dict.fromkeys(CORNER_LISTS, 3) | {"texcoord": 6}})
+        return PlyData.read(file, known_list_len={"face": TRIANGLE_LISTS})
     with AsciiHeader(io.FileIO(path)) as file:
         return PlyData.read(file)
 
@@ -90,12 +119,26 @@ def text_elements(lines: Iterator[str], counts: dict[str, int]) -> dict[str, np.
         check_complete(len(rows), counts[element.name], f"{element.name} rows")
         scalars = list(takewhile(lambda field: not isinstance(field, PlyListProperty), element.properties))
         if rows and element.name == "face":
-            triangles = counted_faces(rows, len(scalars))
-            elements["face"] = np.rec.fromarrays([triangles], [(CORNER_LISTS[0], np.int64, 3)])
+            elements["face"] = text_faces(rows, element, len(scalars))
         elif rows and scalars:
             layout = [(field.name, "u1" if field.val_dtype == "u1" else "f8") for field in scalars]
             elements[element.name] = np.loadtxt(rows, layout, usecols=range(len(layout)), ndmin=1)
     return elements
+
+
+def text_faces(rows: list[str], element: PlyElement, corners_start: int) -> np.ndarray:
+    """With their UVs, if they are triangles that have some."""
+    triangles = counted_faces(rows, corners_start)
+    if "texcoord" in element and len(triangles) == len(rows):
+        layout: list[tuple[str, str, tuple[int, ...]]] = []
+        for name in (field.name for field in element.properties):
+            length = TRIANGLE_LISTS.get(name)
+            layout += (
+                [(f"{name} length", "f8", ()), (name, "f8", (length,))] if length else [(name, "f8", ())]
+            )
+        with suppress(ValueError):
+            return np.loadtxt(rows, layout, usecols=range(np.dtype(layout).itemsize // 8), ndmin=1)
+    return np.rec.fromarrays([triangles], [(CORNER_LISTS[0], np.int64, 3)])
 
 
 def write_cloud(
@@ -103,14 +146,28 @@ def write_cloud(
     points: Float[np.ndarray, "points 3"],
     normals: Float[np.ndarray, "points 3"] | None = None,
     colours: Float[np.ndarray, "points 3"] | None = None,
+    splats: Splats | None = None,
+    comment: str = "",
 ) -> None:
     """A binary PLY, with positions in double precision so that survey coordinates survive."""
     columns = dict(zip("xyz", points.T.astype("<f8"), strict=True))
     if normals is not None:
-        columns.update(zip(("nx", "ny", "nz"), normals.T.astype("<f4"), strict=True))
+        columns.update(zip(NORMAL, normals.T.astype("<f4"), strict=True))
     if colours is not None:
         columns.update(zip(RGB, (255 * colours.T.clip(0, 1)).round().astype(np.uint8), strict=True))
+    write_vertices(path, columns | (splat_columns(splats) if splats else {}), comment)
+
+
+def write_splats(path: Path, points: Float[np.ndarray, "points 3"], splats: Splats) -> None:
+    """Laid out as by the first Gaussian splatting code, whose unused normals some viewers count on."""
+    columns = dict(zip("xyz", points.T.astype("<f4"), strict=True))
+    write_vertices(
+        path, columns | dict.fromkeys(NORMAL, np.zeros(len(points), "<f4")) | splat_columns(splats)
+    )
+
+
+def write_vertices(path: Path, columns: dict[str, np.ndarray], comment: str = "") -> None:
     layout = [(name, column.dtype) for name, column in columns.items()]
-    vertices = np.rec.fromarrays(list(columns.values()), layout)
+    vertices = PlyElement.describe(np.rec.fromarrays(list(columns.values()), layout), "vertex")
     with write_whole(path) as file:
-        PlyData([PlyElement.describe(vertices, "vertex")], byte_order="<").write(file)
+        PlyData([vertices], byte_order="<", comments=comment.splitlines()).write(file)

@@ -2,36 +2,66 @@
 
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import numpy as np
 
 from odin_engine.formats.colours import linear_from_srgb
-from odin_engine.formats.scans import read_scan
+from odin_engine.formats.gltf_data import GltfData
+from odin_engine.formats.parts import check_complete
+from odin_engine.formats.scans import read_scan, refusing_damage
 from odin_engine.progress import Progress
 from odin_engine.scan import Scan
 
 Arrays = dict[str, np.ndarray]
-Y_UP = (".glb", ".gltf")
-"""No other format says which way is up."""
+GLTF = (".glb", ".gltf")
+FBX_FOOTER = bytes.fromhex("f85a8c6adef5d97eece90ce3758f290b")
 
 
 def read(arrays: Arrays, settings: dict[str, Any], report: Progress) -> Arrays:
-    """A file as Blender can hold it: Z up if the file says what is up, and with linear colours."""
+    """A file as Blender can hold it, with linear colours. Nothing, if its own importer is to read it."""
     path = Path(settings["path"])
     report(f"reading {path.name}", 0.1)
-    scan = read_scan(path)
+    with refusing_damage(path):
+        if _is_for_blender(path):
+            return {}
+    scan = read_scan(path, settings.get("columns", ""))
     if path.suffix.lower() == ".stl":
-        scan = welded(scan)
-    points = scan.points[:, [0, 2, 1]] * (1, -1, 1) if path.suffix.lower() in Y_UP else scan.points
+        scan = _welded(scan)
+    points = scan.points[:, [0, 2, 1]] * (1, -1, 1) if path.suffix.lower() in GLTF else scan.points
     # A face that names a vertex twice is invalid in Blender.
-    faces = scan.faces[(scan.faces != np.roll(scan.faces, 1, axis=1)).all(1)]
-    result = {"points": points, "faces": faces.astype(np.int32)}
+    valid = (scan.faces != np.roll(scan.faces, 1, axis=1)).all(1)
+    result = {"points": points, "faces": scan.faces[valid].astype(np.int32)}
     if scan.colours is not None:
         result["colours"] = linear_from_srgb(scan.colours.astype(np.float32))
-    return result
+    if texture := scan.texture:
+        result |= {"uvs": texture.uvs[valid], "image_of_face": texture.image_of_face[valid]}
+        result["image_files"] = np.array([str(file) for file in texture.files])
+    return result | (scan.splats.arrays() if scan.splats else {})
 
 
-def welded(scan: Scan) -> Scan:
+def _is_for_blender(path: Path) -> bool:
+    """Such a file is checked for its end, because those importers may make a part of it without a word."""
+    suffix = path.suffix.lower()
+    if suffix in GLTF:
+        data = GltfData(path)
+        if suffix == ".glb":
+            check_complete(path.stat().st_size, data.announced_bytes, "bytes")
+        extensions = data.description.get("extensionsRequired", ())
+        return "images" in data.description or any(name.endswith("_compression") for name in extensions)
+    if suffix == ".usdz" and not is_zipfile(path):
+        raise ValueError("it is not a whole archive")
+    if suffix == ".fbx":
+        with path.open("rb") as file:
+            if not file.read(20).startswith(b"Kaydara FBX Binary"):
+                raise ValueError("Blender reads only binary FBX")
+            file.seek(max(0, path.stat().st_size - 1024))
+            if FBX_FOOTER not in file.read():
+                raise ValueError("its end is missing")
+    return suffix in (".usdz", ".fbx")
+
+
+def _welded(scan: Scan) -> Scan:
     """With one vertex where several triangles have a corner."""
     # As bytes, which sort several times faster than rows. Adding zero turns -0.0 into 0.0.
     rows = np.ascontiguousarray(scan.points + 0.0).view("V24").ravel()
