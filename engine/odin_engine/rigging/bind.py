@@ -1,131 +1,148 @@
-"""From a fit to weights and a rest pose for every vertex of the scan."""
+"""From a scan and its fit to a character: label, weight, un-pose, cut and rebuild."""
+
+from dataclasses import dataclass
 
 import numpy as np
-import torch
-from jaxtyping import Bool, Float, Int
-from scipy.sparse import csr_matrix, identity
-from torch import Tensor
+from jaxtyping import Bool, Int
+from scipy.spatial import cKDTree
 
 from odin_engine.body.model import BodyModel
-from odin_engine.body.skeleton import PART_NAMES, part_of
-from odin_engine.geometry.mesh import vertex_normals
-from odin_engine.rigging.graph import Graph, adjacency, build_graph, edges_of
-from odin_engine.rigging.ground import on_ground, standing_apart
-from odin_engine.rigging.transfer import Donor, transfer_weights
+from odin_engine.errors import OdinError
+from odin_engine.rigging.cut import Cut, plan_cut
+from odin_engine.rigging.fitted import FittedBody
+from odin_engine.rigging.graph import Graph
+from odin_engine.rigging.labels import label_nodes
+from odin_engine.rigging.rebuild import Rebuilt, SkinnedMesh, rebuild
+from odin_engine.rigging.scenery import scenery_of
+from odin_engine.rigging.skinning import INFLUENCES, strongest
+from odin_engine.rigging.triangles import all_corners, any_corner, dots, edge_keys, half_edges, mask_of
+from odin_engine.rigging.unpose import moved, unposing_motions
+from odin_engine.rigging.weights import Transfer, transfer_weights
+from odin_engine.rigging.welded import WeldedScan
 from odin_engine.scan import Scan
-from odin_engine.schema.binding import Binding, Character, Marks, Scenery
+from odin_engine.schema.binding import Binding, Character, Marks
 from odin_engine.schema.results import Hypothesis
 
 UNMARKED = Marks()
-INFLUENCES = 4
-POINTS_AT_ONCE = 2**15
-LEAST_VOLUME = 0.2
-"""Blending two joints that are folded together flattens space, and undoing that would throw a vertex far."""
+FEWEST_NODES = 20
+"""As few as a scan may have faces."""
+LYING_ON_M = 0.012
+"""The scan's surface shows a spot of the body if it is within about a node's width of it."""
 
 
-def donor_of(fit: Hypothesis, body: BodyModel, size: float) -> Donor:
-    exposed = (body.areas > 0).cpu().numpy()
-    places = (fit.vertices - fit.joints[0]) / size
-    normals = vertex_normals(torch.tensor(places), body.faces.cpu()).numpy()
-    looseness = np.linalg.norm(fit.offsets, axis=1) * fit.scale / size
-    columns = places, normals, body.template.cpu().numpy(), looseness, body.weights.cpu().numpy()
-    owner = columns[-1].argmax(1)
-    in_arms = np.array(["arm" in PART_NAMES[part_of(name)] for name in body.joint_names])[owner]
-    in_hands = in_arms & (owner >= body.joint_names.index("left_wrist"))
-    return Donor(*(column[exposed] for column in (*columns, in_arms, in_hands)))
+@dataclass(frozen=True)
+class _Person:
+    """The scan without its scenery."""
+
+    graph: Graph
+    members: Bool[np.ndarray, " points"]
+    node_of: Int[np.ndarray, " points"]
+    """Meaningless for a point that is no member."""
+    rigid: Int[np.ndarray, " nodes"]
+    uncut: Bool[np.ndarray, " nodes"]
+    on_scenery: Bool[np.ndarray, " nodes"]
 
 
-def strongest(weights: Float[Tensor, "points joints"]) -> tuple[np.ndarray, np.ndarray]:
-    """Four joints and their weights. Taking the fifth weight off them lets a joint leave without a crease."""
-    top = weights.clamp_min(0).topk(INFLUENCES + 1)
-    kept = top.values[:, :-1] - top.values[:, -1:]
-    kept[:, 0] += 1e-6
-    return top.indices[:, :-1].numpy(), (kept / kept.sum(1, keepdim=True)).numpy()
-
-
-def interpolated(
-    points: Float[np.ndarray, "points 3"],
-    graph: Graph,
-    bridges: Bool[np.ndarray, " edges"],
-    weights: np.ndarray,
-) -> tuple[Int[np.ndarray, "points 4"], Float[np.ndarray, "points 4"]]:
-    """Each point blends its own node with those linked to it, by distance."""
-    count = len(weights)
-    around = adjacency(graph.edges[~bridges], graph.strengths[~bridges], count) + identity(
-        count, format="csr"
+def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMARKED) -> Binding:
+    """Everything is solved on a graph of bounded size, and interpolated to the scan's vertices."""
+    body = FittedBody.of(fit, model)
+    welded = WeldedScan.of(scan, body)
+    person = _find_person(welded, body, marks)
+    transfer = transfer_weights(person.graph, body, person.rigid, person.uncut)
+    motions = unposing_motions(person.graph, transfer, body, person.rigid)
+    node_rest = moved(motions, person.graph.places)
+    cut = plan_cut(
+        person.graph, transfer, node_rest, body, person.on_scenery, person.uncut | (person.rigid >= 0)
     )
-    weights, found = weights.astype(np.float32), []
-    for start in range(0, len(points), POINTS_AT_ONCE):
-        chunk = slice(start, start + POINTS_AT_ONCE)
-        rows = around[graph.node_of[chunk]]
-        gaps = np.repeat(points[chunk], np.diff(rows.indptr), 0) - graph.places[rows.indices]
-        kernel = np.exp(-2.5 * np.einsum("ni,ni->n", gaps, gaps) / graph.cell**2).astype(np.float32)
-        blend = csr_matrix((kernel, rows.indices, rows.indptr), rows.shape) @ weights
-        found.append(strongest(torch.from_numpy(blend / blend.sum(1, keepdims=True))))
-    return np.vstack([joints for joints, _ in found]), np.vstack([shares for _, shares in found])
+
+    mesh, staying = _interpolate(welded, person, transfer, motions, cut, body)
+    whole = _unbridged(welded, person, transfer)
+    if welded.is_mesh:
+        uncut, lying_on = person.uncut[person.node_of], _lying_on(person, body)
+        kept = whole & all_corners(staying, mesh.faces)
+        rebuilt = rebuild(mesh, kept, uncut, body, cut.lost_hands, lying_on, welded.colours)
+    else:
+        rebuilt = Rebuilt.of_nothing(mesh, whole)
+
+    stays_put = ~person.members
+    if marks.elsewhere is not None:
+        stays_put[welded.point_of[marks.elsewhere.astype(bool)]] = False
+    rows, face_kept = welded.point_of, whole | ~any_corner(person.members, welded.faces)
+    return Binding(
+        *(mesh.joints[rows], mesh.weights[rows], body.size * (mesh.rest + mesh.correction)[rows]),
+        *(scan.faces[face_kept], face_kept),
+        character=_character_of(welded, person, rebuilt, body),
+        scenery=scenery_of(welded, stays_put, body),
+    )
 
 
-def unposed(points: np.ndarray, joints: np.ndarray, weights: np.ndarray, fit: Hypothesis) -> np.ndarray:
-    """The places that skin to `points`. Sharpens `weights` in place where skinning could not be undone."""
-    turns = fit.joint_frames[:, :3, :3]
-    shifts = fit.joints - fit.joints[0] - np.einsum("jab,jb->ja", turns, fit.rest_joints)
-    affine = np.concatenate([turns, shifts[..., None]], 2)
-    blend = np.einsum("nk,nkab->nab", weights, affine[joints])
-    while len(flat := np.flatnonzero(np.linalg.det(blend[..., :3]) < LEAST_VOLUME)):
-        weights[flat, 0] += 0.1
-        weights[flat] /= weights[flat].sum(1, keepdims=True)
-        blend[flat] = np.einsum("nk,nkab->nab", weights[flat], affine[joints[flat]])
-    return np.linalg.solve(blend[..., :3], (points - fit.joints[0] - blend[..., 3])[..., None])[..., 0]
+def _find_person(scan: WeldedScan, body: FittedBody, marks: Marks) -> _Person:
+    foreign, uncut, rigid = scan.node_marks(marks, len(body.joint_names))
+    labels = label_nodes(scan.graph, body, foreign.astype(float) - (uncut | (rigid >= 0)))
+    own, edges = ~labels.scenery, scan.graph.edges
+    if own.sum() < FEWEST_NODES:
+        raise OdinError("Nothing of the scan is left to rig: it is all scenery, or far from the fitted body.")
+    return _Person(
+        graph=scan.graph.only(own),
+        members=own[scan.node_of],
+        node_of=(np.cumsum(own) - 1).clip(0)[scan.node_of],
+        rigid=np.where(rigid >= 0, rigid, np.where(uncut, -1, labels.rigid))[own],
+        uncut=uncut[own],
+        on_scenery=mask_of(edges[~own[edges].all(1)], len(own))[own],
+    )
 
 
-def graph_of(
-    points: Float[np.ndarray, "points 3"], faces: Int[np.ndarray, "faces 3"], own: Bool[np.ndarray, " points"]
-) -> tuple[Graph, Int[np.ndarray, "own_faces 3"]]:
-    """Of the figure's own points, with the faces among them renumbered."""
-    faces = (np.cumsum(own) - 1)[faces[own[faces].all(1)]]
-    return build_graph(points[own], faces), faces
-
-
-def bind_scan(scan: Scan, fit: Hypothesis, body: BodyModel, marks: Marks = UNMARKED) -> Binding:
-    """The figure's surroundings are cut loose from it, and ride whole on the pelvis."""
-    size = float(np.ptp(fit.rest_joints[:, 1])) / 1.53
-    donor, points = donor_of(fit, body, size), (scan.points - fit.joints[0]) / size
-    own = ~on_ground(points, donor)
-    for mark in (marks.scenery, marks.elsewhere):
-        if mark is not None:
-            own &= ~mark
-    graph, faces = graph_of(points, scan.faces, own)
-    if 0 < (apart := standing_apart(graph, donor)).mean() < 1:
-        own[own] = ~apart[graph.node_of]
-        graph, faces = graph_of(points, scan.faces, own)
-    corners_own = own[scan.faces].sum(1)
-    node_weights, bridges = transfer_weights(graph, donor)
-
+def _interpolate(
+    scan: WeldedScan, person: _Person, transfer: Transfer, motions: np.ndarray, cut: Cut, body: FittedBody
+) -> tuple[SkinnedMesh, Bool[np.ndarray, " points"]]:
+    """The scan at rest, with its scenery on the pelvis; and which of its points the cut leaves."""
+    points, pose, members = scan.points, body.pose, np.flatnonzero(person.members)
     joints = np.tile(np.arange(INFLUENCES, dtype=np.int16), (len(points), 1))
-    weights = (joints == 0).astype(np.float32)
-    joints[own], weights[own] = interpolated(points[own], graph, bridges, node_weights)
-    chunks = (slice(start, start + POINTS_AT_ONCE) for start in range(0, len(points), POINTS_AT_ONCE))
-    rest = np.vstack([unposed(scan.points[chunk], joints[chunk], weights[chunk], fit) for chunk in chunks])
+    weights, staying = (joints == 0).astype(np.float32), np.zeros(len(points), bool)
+    rest, correction = (points - pose.joints[0]) @ pose.turns[0] + pose.rest_joints[0], np.zeros_like(points)
+    values = np.column_stack([cut.clearances, motions.reshape(-1, 12), transfer.weights])
+    nodes = person.node_of[members]
+    for chunk, blend in person.graph.interpolated(values, points[members], nodes, transfer.bridges):
+        rows, rigid = members[chunk], person.rigid[nodes[chunk]]
+        blend[rigid >= 0] = values[nodes[chunk][rigid >= 0]]
+        joints[rows], shares = strongest(blend[:, 13:])
+        exact, weights[rows] = pose.unposed(points[rows], joints[rows], shares)
+        rest[rows], staying[rows] = moved(blend[:, 1:13].reshape(-1, 3, 4), points[rows]), blend[:, 0] > 0
+        correction[rows] = exact - rest[rows]
+    return SkinnedMesh(rest, correction, joints, weights, scan.faces), staying
 
-    kept = corners_own % 3 == 0
-    corners, at_bridge = graph.node_of[faces], np.isin(np.arange(len(graph.places)), graph.edges[bridges])
-    suspects = np.flatnonzero(at_bridge[corners].sum(1) >= 2)
-    number = [len(graph.places), 1]
-    crossing = np.isin(np.sort(edges_of(corners[suspects]), 1) @ number, graph.edges[bridges] @ number)
-    kept[np.flatnonzero(corners_own == 3)[suspects]] = ~crossing.reshape(-1, 3).any(1)
-    source, face_source = np.flatnonzero(own), np.flatnonzero(kept & (corners_own == 3))
-    character = Character(
-        rest[own],
-        np.zeros_like(rest[own]),
-        joints[own],
-        weights[own],
-        (np.cumsum(own) - 1)[scan.faces[face_source]],
-        source,
-        face_source,
-        source,
-        None if scan.colours is None else scan.colours[own],
+
+def _unbridged(scan: WeldedScan, person: _Person, transfer: Transfer) -> Bool[np.ndarray, " faces"]:
+    """The person's faces that cross no bridge."""
+    whole, bridges = all_corners(person.members, scan.faces), person.graph.edges[transfer.bridges]
+    at_bridge = mask_of(bridges, len(person.graph))[person.node_of]
+    suspects = np.flatnonzero(whole & any_corner(at_bridge, scan.faces))
+    keys = edge_keys(*half_edges(person.node_of[scan.faces[suspects]]).T)
+    whole[suspects] = ~np.isin(keys, edge_keys(*bridges.T)).reshape(-1, 3).any(1)
+    return whole
+
+
+def _lying_on(person: _Person, body: FittedBody) -> Int[np.ndarray, " verts"]:
+    """For each vertex of the body, a point of the scan that shows it, or -1."""
+    graph, points = person.graph, np.flatnonzero(person.members)
+    gap, node = cKDTree(graph.places).query(body.posed, distance_upper_bound=LYING_ON_M)
+    node %= len(graph)
+    point_of = np.zeros(len(graph), int)
+    point_of[person.node_of[points]] = points
+    return np.where(np.isfinite(gap) & (dots(graph.normals[node], body.normals) > 0.3), point_of[node], -1)
+
+
+def _character_of(scan: WeldedScan, person: _Person, rebuilt: Rebuilt, body: FittedBody) -> Character:
+    mesh, colours = rebuilt.mesh, scan.scan.colours
+    part = scan.numbered(person.members, rebuilt.kept, mesh.faces, rebuilt.donors)
+    return Character(
+        rest=body.size * mesh.rest[part.rows],
+        correction=body.size * mesh.correction[part.rows],
+        joints=mesh.joints[part.rows],
+        weights=mesh.weights[part.rows],
+        faces=part.faces,
+        source=part.source,
+        face_source=part.face_source,
+        donor=part.donor,
+        colours=None if colours is None else colours[part.donor],
     )
-    source, face_source = np.flatnonzero(~own), np.flatnonzero(corners_own == 0)
-    faces = (np.cumsum(~own) - 1)[scan.faces[face_source]]
-    scenery = Scenery(scan.points[source], faces, source, face_source, source)
-    return Binding(joints, weights, rest, scan.faces[kept], kept, character, scenery)

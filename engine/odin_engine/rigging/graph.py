@@ -1,92 +1,145 @@
 """A scan of any size as a graph of at most some tens of thousands of nodes, which follows its surface."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float, Int
-from scipy.sparse import coo_matrix, csr_matrix
-from scipy.sparse.csgraph import connected_components
+from jaxtyping import Bool, Float, Int
+from scipy.sparse import csr_matrix, identity
 from scipy.spatial import cKDTree
 
-from odin_engine.geometry.sampling import face_normals
+from odin_engine.rigging.triangles import (
+    Edges,
+    Faces,
+    Points,
+    adjacency,
+    all_corners,
+    components,
+    cube_of,
+    dots,
+    edge_keys,
+    edges_of_keys,
+    half_edges,
+    laplacian,
+    normals_and_areas,
+    roughly_near,
+    screened,
+    summed,
+)
 
-MOST_NODES = 30_000
-WELD, SMALLEST_CELL = 2e-6, 0.0105
-LOOSE_LINKS = 6
+WELD_M = 2e-6
+"""Vertices this close are one, as along a UV seam. It is a few roundings of single precision."""
+SMALLEST_CELL_M = 0.0115
+"""About half a finger's width, so that fingers keep their own nodes."""
+MOST_NODES = (26_000, 6_000)
+"""Near the body and away from it. A sparse solve on as many takes a tenth of a second."""
+NEAR_CELL_M = 0.08
+"""Points in the cubes of this size that hold the body, or in those next to them, are near it."""
+CLOUD_LINKS = 6
+"""Neighbours of a point that is in no face: as many as a vertex of a mesh has."""
 STRENGTH, LONE_STRENGTH = 0.6, 0.01
-"""An edge of only one face is the rim of a hole or a stray sliver, and says little about what is joined."""
+"""The cotangent weight of equilateral triangles; and next to nothing for an edge of only one face, which is
+the rim of a hole or a stray sliver, and says little about what is joined."""
+POINTS_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True)
 class Graph:
-    node_of: Int[np.ndarray, " points"]
-    cell: float
-    """The side of the cubes within which connected points were merged."""
+    cells: Float[np.ndarray, " nodes"]
+    """The side of the cube within which connected points were merged."""
     places: Float[np.ndarray, "nodes 3"]
     normals: Float[np.ndarray, "nodes 3"]
     """Zero at a node that is in no face."""
     areas: Float[np.ndarray, " nodes"]
-    edges: Int[np.ndarray, "edges 2"]
+    faces: Faces
+    edges: Edges
     strengths: Float[np.ndarray, " edges"]
 
+    def __len__(self) -> int:
+        return len(self.places)
 
-def adjacency(edges: Int[np.ndarray, "edges 2"], strengths: np.ndarray, count: int) -> csr_matrix:
-    one_way = coo_matrix((strengths, edges.T), (count, count)).tocsr()
-    return one_way + one_way.T
+    def only(self, kept: Bool[np.ndarray, " nodes"]) -> "Graph":
+        inside, numbers = kept[self.edges].all(1), np.cumsum(kept) - 1
+        cells, places, normals, areas = (
+            rows[kept] for rows in (self.cells, self.places, self.normals, self.areas)
+        )
+        faces = numbers[self.faces[all_corners(kept, self.faces)]]
+        return Graph(
+            cells, places, normals, areas, faces, numbers[self.edges[inside]], self.strengths[inside]
+        )
+
+    def components_of(self, among: Bool[np.ndarray, " nodes"]) -> Int[np.ndarray, " nodes"]:
+        """Every other node is a component by itself."""
+        return components(self.edges[among[self.edges].all(1)], len(self))
+
+    def stiffness(self, length_m: float, conductance: np.ndarray | float = 1.0) -> csr_matrix:
+        return length_m**2 * laplacian(self.edges, self.strengths * conductance, len(self))
+
+    def smoothed(
+        self, values: np.ndarray, trust: np.ndarray, length_m: float, conductance: np.ndarray | float = 1.0
+    ) -> np.ndarray:
+        """`values` smoothed over a length where they are trusted, and harmonic between."""
+        return screened(self.stiffness(length_m, conductance), self.areas * (trust + 1e-7), values)
+
+    def interpolated(
+        self, values: np.ndarray, points: Points, node_of: np.ndarray, cut: Bool[np.ndarray, " edges"]
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """In chunks. Each point blends its own node with those that uncut edges link to it, by distance."""
+        around = adjacency(self.edges[~cut], 1.0, len(self)) + identity(len(self), format="csr")
+        values = values.astype(np.float32)
+        for start in range(0, len(points), POINTS_AT_ONCE):
+            chunk = slice(start, start + POINTS_AT_ONCE)
+            rows = around[node_of[chunk]]
+            counts = np.diff(rows.indptr)
+            gaps = np.repeat(points[chunk], counts, 0) - self.places.take(rows.indices, 0)
+            kernel = np.exp(dots(gaps, gaps) * np.repeat(-2.5 / self.cells[node_of[chunk]] ** 2, counts))
+            kernel /= np.repeat(np.add.reduceat(kernel, rows.indptr[:-1]), counts)
+            yield (
+                chunk,
+                csr_matrix((kernel.astype(np.float32), rows.indices, rows.indptr), rows.shape) @ values,
+            )
 
 
-def pieces(edges: Int[np.ndarray, "edges 2"], count: int) -> Int[np.ndarray, " count"]:
-    graph = coo_matrix((np.ones(len(edges), bool), edges.T), (count, count))
-    return connected_components(graph, directed=False)[1]
+def _cubes(points: Points, most: int) -> tuple[Int[np.ndarray, " points"], float]:
+    """Each point's cube, in the finest grid that has at most so many, and their side."""
+    if len(points) <= most:
+        return np.arange(len(points)), WELD_M
+    side, sample = SMALLEST_CELL_M, points[:: len(points) // (8 * most) + 1]
+    while (count := len(np.unique(cube_of(sample, side)))) > most:
+        side *= max(1.1, (count / most) ** 0.5)
+    return np.unique(cube_of(points, side), return_inverse=True)[1], side
 
 
-def edges_of(faces: Int[np.ndarray, "faces 3"]) -> Int[np.ndarray, "edges 2"]:
-    return faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
-
-
-def cube_of(points: Float[np.ndarray, "points 3"], side: float) -> Int[np.ndarray, " points"]:
-    """A number for each cube. It wraps at 64 bits, where a clash is too unlikely to matter."""
-    return np.floor(points / side).astype(np.int64) @ np.array([1, 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D])
-
-
-def summed(values: Float[np.ndarray, "rows dims"], group: Int[np.ndarray, " rows"], count: int) -> np.ndarray:
-    return np.stack([np.bincount(group, column, count) for column in values.T], 1).astype(float)
-
-
-def merged(
-    points: Float[np.ndarray, "points 3"], faces: Int[np.ndarray, "faces 3"]
-) -> tuple[np.ndarray, float]:
-    """Each point's node. Points at one place, as along a UV seam, always share theirs."""
-    _, first, welded = np.unique(cube_of(points, WELD), return_index=True, return_inverse=True)
-    if len(first) <= MOST_NODES:
-        return welded, WELD
-    cell = SMALLEST_CELL
-    while (cubes := np.unique(cube_of(points[first], cell), return_inverse=True))[0].size > MOST_NODES:
-        cell *= max(1.1, (cubes[0].size / MOST_NODES) ** 0.5)
-    cube, edges = cubes[1], edges_of(welded.astype(np.int32)[faces])
+def _merged(points: Points, faces: Faces, body: Points) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's node, and the side of its cube."""
+    near = roughly_near(points, body[::8], NEAR_CELL_M)
+    cube, sides = np.empty(len(points), np.int32), np.empty(len(points))
+    for band, (members, most) in enumerate(zip((near, ~near), MOST_NODES, strict=True)):
+        within, sides[members] = _cubes(points[members], most)
+        cube[members] = 2 * within + band
     # Within a cube, only what is connected merges: two fingers side by side stay two.
-    piece = pieces(edges[cube[edges[:, 0]] == cube[edges[:, 1]]], len(first))
-    loose = np.bincount(edges[:, 0], minlength=len(first)) == 0
-    return np.unique(np.where(loose, -1 - cube, piece), return_inverse=True)[1][welded], cell
+    edges = half_edges(faces)
+    piece = components(edges[cube[edges[:, 0]] == cube[edges[:, 1]]], len(points))
+    loose = np.bincount(faces.ravel(), minlength=len(points)) == 0
+    return np.unique(np.where(loose, -1 - cube, piece), return_inverse=True)[1], sides
 
 
-def build_graph(points: Float[np.ndarray, "points 3"], faces: Int[np.ndarray, "faces 3"]) -> Graph:
-    node_of, cell = merged(points, faces)
+def build_graph(points: Points, faces: Faces, body: Points) -> tuple[Graph, Int[np.ndarray, " points"]]:
+    """The graph of welded points, finest near the body, and each point's node."""
+    node_of, sides = _merged(points, faces, body)
     count = node_of.max() + 1
+    cells = np.empty(count)
+    cells[node_of] = sides
     places = summed(points, node_of, count) / np.bincount(node_of)[:, None]
     corners = node_of[faces]
-    corners = corners[(corners != np.roll(corners, 1, 1)).sum(1) == 3]
-    thirds = np.repeat(face_normals(places[corners]) / 6, 3, 0)
-    normals = summed(thirds, corners.ravel(), count)
-    areas = np.bincount(corners.ravel(), np.linalg.norm(thirds, axis=1), count).astype(float)
+    first, second, third = corners.T
+    corners = corners[(first != second) & (second != third) & (third != first)]
+    normals, areas = normals_and_areas(places, corners)
 
     loose = np.flatnonzero(areas == 0)
-    distance, near = cKDTree(places).query(places[loose], LOOSE_LINKS + 1)
+    distance, near = cKDTree(places).query(places[loose], min(CLOUD_LINKS + 1, count))
     areas[loose] = (distance[:, -1] ** 2 / 2).clip(max=0.05**2)
-    edges = np.vstack(
-        [edges_of(corners), np.column_stack([np.repeat(loose, LOOSE_LINKS), near[:, 1:].ravel()])]
-    )
-    edges, uses = np.unique(np.sort(edges, 1) @ [count, 1], return_counts=True)
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
-    ends, strengths = np.column_stack(np.divmod(edges, count)), np.where(uses > 1, STRENGTH, LONE_STRENGTH)
-    return Graph(node_of, cell, places, normals, areas + 1e-9, ends, strengths)
+    links = np.column_stack([np.repeat(loose, near.shape[1] - 1), near[:, 1:].ravel()])
+    keys, uses = np.unique(edge_keys(*np.vstack([half_edges(corners), links]).T), return_counts=True)
+    strengths = np.where(uses > 1, STRENGTH, LONE_STRENGTH)
+    return Graph(cells, places, normals, areas + 1e-9, corners, edges_of_keys(keys), strengths), node_of

@@ -1,0 +1,111 @@
+"""The fitted body in numpy, in the frame where binding works.
+
+That frame has the pelvis at its origin, and is scaled so that the person is 1.7 m tall. Every length in this
+package is in its metres.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from jaxtyping import Bool, Float, Int
+from scipy.spatial import cKDTree
+
+from odin_engine.body.model import BodyModel
+from odin_engine.body.skeleton import PART_NAMES, part_of
+from odin_engine.rigging.skinning import Pose
+from odin_engine.rigging.triangles import Faces, Points, dots, lengths, normals_and_areas
+from odin_engine.schema.results import Hypothesis
+
+HEIGHT_M = 1.7
+SIDES = ("left", "right")
+LEGS_APART_M = 0.08
+"""Wider than any seam, so that none is sewn from one leg to the other."""
+
+
+@dataclass(frozen=True)
+class FittedBody:
+    origin: Float[np.ndarray, " 3"]
+    size: float
+    """A point of the scan is `origin + size * point`."""
+    joint_names: tuple[str, ...]
+    pose: Pose
+    faces: Faces
+    weights: Float[np.ndarray, "verts joints"]
+    exposed: Bool[np.ndarray, " verts"]
+    """False where no scanner can see, as in the mouth."""
+    posed: Points
+    """With the offsets, and so on the scan."""
+    rest: Points
+    bare_posed: Points
+    """Without them, and so under the clothes."""
+    bare_rest: Points
+
+    @classmethod
+    def of(cls, fit: Hypothesis, body: BodyModel) -> "FittedBody":
+        betas = body.template.new_tensor(fit.betas)
+        with torch.no_grad():
+            bare = fit.scale * body.shaped(betas)[0].cpu().double().numpy()
+        size = float(np.ptp(bare[:, 1])) / HEIGHT_M
+        origin, weights = fit.joints[0], body.weights.cpu().numpy()
+        pose = Pose(
+            fit.joint_frames[:, :3, :3], (fit.joints - origin) / size, fit.rest_joints / size, body.parents
+        )
+        posed, offsets = (fit.vertices - origin) / size, fit.offsets * fit.scale / size
+        lifts = np.einsum("nab,nb->na", np.tensordot(weights, pose.turns, 1), offsets)
+        faces, exposed = body.faces.cpu().numpy(), (body.areas > 0).cpu().numpy()
+        return cls(
+            *(origin, size, body.joint_names, pose, faces, weights, exposed),
+            posed=posed,
+            rest=bare / size + offsets,
+            bare_posed=posed - lifts,
+            bare_rest=bare / size,
+        )
+
+    def joint(self, name: str) -> int:
+        return self.joint_names.index(name)
+
+    def weight_below(self, *names: str) -> Float[np.ndarray, " verts"]:
+        """The weight of these joints and of their descendants."""
+        return self.weights @ np.any([self.pose.below(self.joint(name)) for name in names], 0)
+
+    @cached_property
+    def normals(self) -> Points:
+        return normals_and_areas(self.posed, self.faces)[0]
+
+    @cached_property
+    def areas(self) -> Float[np.ndarray, " verts"]:
+        return normals_and_areas(self.bare_rest, self.faces)[1] * self.exposed
+
+    @cached_property
+    def parts(self) -> Int[np.ndarray, " verts"]:
+        return np.array([part_of(name) for name in self.joint_names])[self.weights.argmax(1)]
+
+    def in_part(self, word: str) -> Bool[np.ndarray, " verts"]:
+        return np.array([word in name for name in PART_NAMES])[self.parts]
+
+    @cached_property
+    def hands(self) -> Bool[np.ndarray, "sides verts"]:
+        return np.array([self.weight_below(f"{side}_wrist") > 0.5 for side in SIDES])
+
+    @cached_property
+    def _bare_skin(self) -> tuple[cKDTree, Int[np.ndarray, " exposed"], Points]:
+        vertices = np.flatnonzero(self.exposed)
+        tree = cKDTree(self.bare_posed[vertices], compact_nodes=False, balanced_tree=False)
+        return tree, vertices, normals_and_areas(self.bare_posed, self.faces)[0]
+
+    def nearest_bare(self, points: Points) -> tuple[Float[np.ndarray, " points"], Int[np.ndarray, " points"]]:
+        """How far each point lies outside the bare body, and the vertex nearest it."""
+        tree, vertices, normals = self._bare_skin
+        vertex = vertices[tree.query(points, eps=0.1)[1]]
+        away = points - self.bare_posed[vertex]
+        height = dots(away, normals[vertex])
+        # Within a quad of the body, being to one side of the vertex is no gap.
+        aside = (lengths(away - height[:, None] * normals[vertex]) - 0.015).clip(0)
+        return np.hypot(height.clip(0), aside), vertex
+
+    def leg_sides(self, weights: Float[np.ndarray, "points joints"]) -> Float[np.ndarray, " points"]:
+        """A further coordinate that sets the legs apart, as they nearly touch in the zero pose."""
+        left, right = (self.pose.below(self.joint(f"{side}_hip")) for side in SIDES)
+        return LEGS_APART_M / 2 * (weights @ (left.astype(float) - right))

@@ -1,0 +1,123 @@
+"""The parts of the body that the scan does not cover, lifted to meet the clothes around them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy.sparse import diags
+from scipy.spatial import cKDTree
+
+from odin_engine.rigging.fitted import SIDES, FittedBody
+from odin_engine.rigging.graph import STRENGTH
+from odin_engine.rigging.holes import Samples
+from odin_engine.rigging.rims import tidied
+from odin_engine.rigging.triangles import (
+    Faces,
+    Points,
+    adjacency,
+    all_corners,
+    components,
+    dots,
+    half_edges,
+    laplacian,
+    lengths,
+    normals_and_areas,
+    screened,
+    unique_edges,
+    unit,
+)
+
+NORMAL_REACH_M = 0.015
+"""In a match, normals at a right angle count as about this much distance."""
+RIM_BAND_M, MARGIN_M = 0.012, 0.008
+"""Samples within the first of a rim stand for it. A patch keeps the second clear, for the seam."""
+LIFT_SMOOTHING_M, FIT_SMOOTHING_M = 0.03, 0.012
+"""The body is first lifted along its normals, which keeps a limb round, and then drawn onto the scan."""
+LIFT_REACH_M = 0.3
+"""A missing limb narrows from its sleeve to the bare body over about this length."""
+SEEN_FOOT = 0.3
+"""A foot that shows this share of its skin keeps its shoe, and gets a flat sole rather than toes."""
+SMALLEST_PATCH_M2 = 0.0008
+"""A smaller hole is smoother for being spanned directly."""
+
+
+@dataclass(frozen=True)
+class Patches:
+    """In the numbering of the body's vertices."""
+
+    points: Points
+    faces: Faces
+    lifts: Float[np.ndarray, " verts"]
+    covering: Int[np.ndarray, " verts"]
+    """The scan's vertex that lies over each, or -1."""
+
+
+def uncovered_patches(
+    body: FittedBody,
+    samples: Samples,
+    sample_sides: Float[np.ndarray, " samples"],
+    rim: Points,
+    replaced: Bool[np.ndarray, " verts"],
+) -> Patches:
+    """`rim` is points along the holes. `replaced` vertices are taken as they are, whatever covers them."""
+    count, edges = len(body.rest), unique_edges(body.faces)
+    normals, areas = normals_and_areas(body.bare_rest, body.faces)
+    rims = cKDTree(rim)
+    from_rim = rims.query(samples.points, distance_upper_bound=RIM_BAND_M)[0]
+    at_rim = np.isfinite(from_rim)
+    features = np.column_stack([samples.points, NORMAL_REACH_M * samples.normals, sample_sides])
+    trees = [cKDTree(rows, compact_nodes=False, balanced_tree=False) for rows in (features, features[at_rim])]
+    sides = body.leg_sides(body.weights)
+
+    def cover(points: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each vertex's sample, whether that covers it, and how well it shows where the vertex belongs."""
+        wanted = np.column_stack([points, NORMAL_REACH_M * normals, sides])
+        (gap, sample), (rim_gap, _) = (tree.query(wanted, eps=0.2) for tree in trees)
+        away, facing = points - samples.points[sample], samples.normals[sample]
+        aside = lengths(away - dots(away, facing)[:, None] * facing)
+        agreement = dots(facing, normals)
+        beyond = (rim_gap < gap + RIM_BAND_M / 2) & (
+            (aside > MARGIN_M) | (agreement < 0) | (lengths(away) > 0.03)
+        )
+        beyond |= replaced
+        trust = (
+            ~beyond * body.exposed * ~at_rim[sample] * (agreement - 0.3).clip(0) / (1 + (aside / 0.012) ** 4)
+        )
+        return sample, ~beyond, trust
+
+    membrane, pinned = laplacian(edges, STRENGTH, count), 1e3 * replaced
+    neighbours = adjacency(edges, 1.0, count)
+    mean = diags(1 / np.asarray(neighbours.sum(1)).ravel().clip(1)) @ neighbours
+    rising = normals
+    for _ in range(6):
+        rising = unit(mean @ rising)
+
+    sample, _, trust = cover(body.rest)
+    heights = dots(samples.points[sample] - body.bare_rest, rising)
+    hold = trust + (LIFT_SMOOTHING_M / LIFT_REACH_M) ** 2 + pinned
+    lifts = screened(LIFT_SMOOTHING_M**2 * membrane, areas * hold + 1e-12, heights * trust / hold)
+    points = body.bare_rest + lifts[:, None] * rising
+
+    sample, _, trust = cover(points)
+    facing = samples.normals[sample]
+    steps = dots(samples.points[sample] - points, facing)[:, None] * facing
+    hold = trust + (FIT_SMOOTHING_M / 0.06) ** 2 + pinned
+    points = points + screened(
+        FIT_SMOOTHING_M**2 * membrane, areas * hold + 1e-12, steps * (trust / hold)[:, None]
+    )
+
+    sample, covered, trust = cover(points)
+    bare = (~covered).astype(float)
+    for _ in range(2):
+        bare = (bare + 2 * mean @ bare) / 3
+    bare = (bare > 0.5) | replaced
+    for side in SIDES:
+        foot = body.weight_below(f"{side}_ankle") > 0.3
+        bare[foot] &= np.average(covered[foot], weights=areas[foot]) < SEEN_FOOT
+    bare &= np.isinf(rims.query(points, distance_upper_bound=MARGIN_M)[0])
+
+    faces = body.faces[all_corners(bare, body.faces)]
+    faces = faces[tidied(faces, np.ones(count, bool))]
+    piece = components(half_edges(faces), count)
+    faces = faces[np.bincount(piece, areas)[piece[faces[:, 0]]] > SMALLEST_PATCH_M2]
+    return Patches(points, faces, lifts, np.where(trust > 0.1, samples.vertex[sample], -1))

@@ -1,0 +1,77 @@
+"""Linear blend skinning, its exact inverse, and the rigid motion that it approximates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from jaxtyping import Bool, Float, Int
+from scipy.spatial.transform import Rotation
+
+from odin_engine.rigging.triangles import Points, dots, unit
+
+INFLUENCES = 4
+"""Joints to a vertex: what game engines take by default."""
+LEAST_VOLUME = 0.2
+"""Blending two joints that are folded together flattens space, and undoing that would throw a vertex far.
+This is the least determinant that a blend may have."""
+
+Joints = Int[np.ndarray, "points 4"]
+Weights = Float[np.ndarray, "points 4"]
+
+
+def strongest(weights: Float[np.ndarray, "points joints"]) -> tuple[Joints, Weights]:
+    """Four joints and their weights. Taking the fifth weight off them lets a joint leave without a crease."""
+    top = torch.from_numpy(weights).float().topk(INFLUENCES + 1)
+    values = top.values.numpy().clip(0)
+    kept = values[:, :-1] - values[:, -1:]
+    kept[:, 0] += 1e-6
+    return top.indices[:, :-1].numpy().astype(np.int16), kept / kept.sum(1, keepdims=True)
+
+
+def dense(joints: Joints, weights: Weights, count: int) -> Float[np.ndarray, "points joints"]:
+    table = np.zeros((len(joints), count), np.float32)
+    np.add.at(table, (np.arange(len(joints))[:, None], joints), weights)
+    return table
+
+
+@dataclass(frozen=True)
+class Pose:
+    turns: Float[np.ndarray, "joints 3 3"]
+    joints: Float[np.ndarray, "joints 3"]
+    rest_joints: Float[np.ndarray, "joints 3"]
+    parents: tuple[int, ...]
+
+    def below(self, joint: int) -> Bool[np.ndarray, " joints"]:
+        """The joint and its descendants."""
+        found = np.arange(len(self.parents)) == joint
+        for child, parent in enumerate(self.parents[1:], 1):
+            found[child] |= found[parent]
+        return found
+
+    def blended_turns(self, weights: Float[np.ndarray, "points joints"]) -> Float[np.ndarray, "points 3 3"]:
+        """True rotations, by blending quaternions, which keep the volume that blended matrices lose."""
+        quaternions = Rotation.from_matrix(self.turns).as_quat()
+        for child, parent in enumerate(self.parents[1:], 1):
+            quaternions[child] *= np.copysign(1, quaternions[child] @ quaternions[parent])
+        return Rotation.from_quat(unit(weights @ quaternions) + 1e-12).as_matrix()
+
+    def _blend(self, joints: Joints, weights: Weights) -> Float[np.ndarray, "3 4 points"]:
+        shifts = self.joints - np.einsum("jab,jb->ja", self.turns, self.rest_joints)
+        affine = np.concatenate([self.turns, shifts[..., None]], 2).reshape(-1, 12)
+        return np.einsum("nk,nkc->cn", weights, affine.take(joints, 0)).reshape(3, 4, -1)
+
+    def posed(self, rest: Points, joints: Joints, weights: Weights) -> Points:
+        blend = self._blend(joints, weights)
+        return np.einsum("abn,nb->na", blend[:, :3], rest) + blend[:, 3].T
+
+    def unposed(self, points: Points, joints: Joints, weights: Weights) -> tuple[Points, Weights]:
+        """The places that skin to `points`, and the weights, sharpened where skinning could not be undone."""
+        x, y, z, shift = self._blend(joints, weights).transpose(1, 2, 0)
+        # Cramer's rule, which is several times as fast as a batched solve.
+        inverse = np.stack([np.cross(y, z), np.cross(z, x), np.cross(x, y)], 1)
+        volumes = dots(inverse[:, 0], x)
+        rest = np.einsum("nab,nb->na", inverse, points - shift) / volumes.clip(LEAST_VOLUME)[:, None]
+        if (flat := volumes < LEAST_VOLUME).any():
+            weights, sharper = weights.copy(), (weights[flat] + np.float32([0.1, 0, 0, 0])) / np.float32(1.1)
+            rest[flat], weights[flat] = self.unposed(points[flat], joints[flat], sharper)
+        return rest, weights

@@ -1,0 +1,41 @@
+"""A smooth rest pose for the graph. Inverting skinning exactly would balloon wherever a joint was bent."""
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.sparse import diags
+
+from odin_engine.rigging.fitted import FittedBody
+from odin_engine.rigging.graph import Graph
+from odin_engine.rigging.triangles import Points, factorised, summed
+from odin_engine.rigging.weights import Transfer
+
+RIGIDITY_M = 0.035
+"""Folds and features smaller than this keep their shape. Larger ones follow the body as it straightens."""
+
+
+def moved(motions: Float[np.ndarray, "points 3 4"], points: Points) -> Points:
+    return np.einsum("nab,nb->na", motions[..., :3], points) + motions[..., 3]
+
+
+def unposing_motions(
+    graph: Graph, transfer: Transfer, body: FittedBody, rigid: Int[np.ndarray, " nodes"]
+) -> Float[np.ndarray, "nodes 3 4"]:
+    """For each node, the rigid motion that takes its surroundings to the zero pose.
+
+    Each node rides on its own spot of the body, and each edge turns back as its joints do. A screened Poisson
+    solve reconciles the two.
+    """
+    back = body.pose.blended_turns(transfer.weights).transpose(0, 2, 1)
+    is_rigid, vertex = rigid[:, None] >= 0, transfer.vertex
+    spot = np.where(is_rigid, body.pose.joints[rigid], body.posed[vertex])
+    rest_spot = np.where(is_rigid, body.pose.rest_joints[rigid], body.rest[vertex])
+    riding = rest_spot + np.einsum("nab,nb->na", back, graph.places - spot)
+
+    start, end = graph.edges.T
+    turned = np.einsum("nab,nb->na", back[start] + back[end], graph.places[start] - graph.places[end]) / 2
+    flows = (RIGIDITY_M**2 * graph.strengths * ~transfer.bridges)[:, None] * turned
+    divergence = summed(flows, start, len(graph)) - summed(flows, end, len(graph))
+    hold = graph.areas * np.where(rigid >= 0, 1e6, transfer.trust + 0.01)
+    system = factorised(graph.stiffness(RIGIDITY_M, ~transfer.bridges) + diags(hold))
+    rest = system.solve(divergence + hold[:, None] * riding)
+    return np.dstack([back, rest - np.einsum("nab,nb->na", back, graph.places)])

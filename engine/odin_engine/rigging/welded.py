@@ -1,0 +1,111 @@
+"""The scan as binding sees it, with one vertex to a place and its faces outward, and the way back."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from odin_engine.errors import OdinError
+from odin_engine.rigging.fitted import FittedBody
+from odin_engine.rigging.graph import WELD_M, Graph, build_graph
+from odin_engine.rigging.triangles import Faces, Points, components, cube_of, dots, group_means, mask_of
+from odin_engine.scan import Scan
+from odin_engine.schema.binding import Marks
+
+PLAINLY_FACING = 0.25
+"""A piece is outward or inside out if the votes of its normals lean this far. Hair cards are neither."""
+LEAST_MESHED = 0.5
+"""A scan with a smaller share of its vertices in faces is a point cloud with a few faces in it."""
+
+
+class Numbering(NamedTuple):
+    """A part of the scan and what was added to it, with the scan's own vertices and faces first."""
+
+    rows: Int[np.ndarray, " verts"]
+    """Among the welded vertices, followed by the added ones."""
+    faces: Faces
+    source: Int[np.ndarray, " verts"]
+    face_source: Int[np.ndarray, " faces"]
+    donor: Int[np.ndarray, " verts"]
+
+
+@dataclass(frozen=True)
+class WeldedScan:
+    scan: Scan
+    first: Int[np.ndarray, " points"]
+    """The first of the scan's vertices at each place."""
+    point_of: Int[np.ndarray, " verts"]
+    points: Points
+    faces: Faces
+    inside_out: bool
+    graph: Graph
+    node_of: Int[np.ndarray, " points"]
+
+    @classmethod
+    def of(cls, scan: Scan, body: FittedBody) -> "WeldedScan":
+        points = (scan.points - body.origin) / body.size
+        _, first, place = np.unique(cube_of(points, WELD_M), return_index=True, return_inverse=True)
+        is_first = mask_of(first, len(points))
+        point_of = (np.cumsum(is_first, dtype=np.int32) - 1)[first[place]]
+        points, faces = points[is_first], point_of[scan.faces]
+        graph, node_of = build_graph(points, faces, body.posed)
+
+        gaps, nearest = body.nearest_bare(graph.places)
+        votes, say = np.sign(dots(graph.normals, body.normals[nearest])), graph.areas / (gaps + 0.01) ** 2
+        lean = group_means(votes, components(graph.edges, len(graph)), say)
+        inside_out = bool(votes @ say < 0)
+        signs = np.where(abs(lean) > PLAINLY_FACING, np.sign(lean), -1 if inside_out else 1)
+        graph = replace(graph, normals=graph.normals * signs[:, None])
+        faces = faces[:, ::-1] if inside_out else faces
+        return cls(scan, np.flatnonzero(is_first), point_of, points, faces, inside_out, graph, node_of)
+
+    @property
+    def colours(self) -> Float[np.ndarray, "points 3"]:
+        """Black where the scan has none."""
+        return np.zeros_like(self.points) if self.scan.colours is None else self.scan.colours[self.first]
+
+    @property
+    def is_mesh(self) -> bool:
+        return bool(self.graph.normals.any(1).mean() >= LEAST_MESHED)
+
+    def node_marks(self, marks: Marks, joints: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each node: whether it is not this person's, whether it is uncut, and its rigid joint or -1."""
+        count = len(self.point_of)
+        for name, mark in vars(marks).items():
+            if mark is not None and mark.shape != (count,):
+                raise OdinError(f"The {name} marks must have one entry for each of the {count:,} vertices.")
+        if marks.rigid is not None and marks.rigid.max() >= joints:
+            raise OdinError(f"A vertex is marked as rigid on joint {marks.rigid.max()}, of only {joints}.")
+
+        def on_nodes(mark: np.ndarray | None) -> np.ndarray:
+            marked = self.point_of[:0] if mark is None else self.point_of[mark.astype(bool)]
+            return mask_of(self.node_of[marked], len(self.graph))
+
+        rigid = np.full(len(self.graph), -1)
+        if marks.rigid is not None:
+            rigid[self.node_of[self.point_of[marks.rigid >= 0]]] = marks.rigid[marks.rigid >= 0]
+        foreign = on_nodes(marks.scenery) | on_nodes(marks.elsewhere)
+        return foreign, on_nodes(marks.uncut) & ~foreign, np.where(foreign, -1, rigid)
+
+    def numbered(
+        self,
+        points: Bool[np.ndarray, " points"],
+        faces: Bool[np.ndarray, " faces"],
+        new_faces: Faces,
+        donors: Int[np.ndarray, " new"],
+    ) -> Numbering:
+        """Of these faces and the new ones, and of those of these points that never were in a face."""
+        count, face_source = len(self.point_of), np.flatnonzero(faces)
+        new_faces = np.concatenate([self.first, count + np.arange(len(donors))])[new_faces]
+        corners = np.vstack([self.scan.faces[faces], new_faces[:, ::-1] if self.inside_out else new_faces])
+        used = mask_of(corners, count + len(donors))
+        used[:count] |= (points & ~mask_of(self.faces, len(points)))[self.point_of]
+        source, added = np.flatnonzero(used[:count]), np.flatnonzero(used[count:])
+        return Numbering(
+            rows=np.concatenate([self.point_of[source], len(points) + added]),
+            faces=(np.cumsum(used) - 1)[corners],
+            source=np.pad(source, (0, len(added)), constant_values=-1),
+            face_source=np.pad(face_source, (0, len(new_faces)), constant_values=-1),
+            donor=np.concatenate([source, self.first[donors[added]]]),
+        )
