@@ -1,106 +1,123 @@
-"""A copy of a rig as a game engine wants it: upright at the origin, in metres, with nothing scaled."""
+"""Export Character's first half: a copy of the rig at rest, and its clips, for the second Blender."""
 
+import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Context, Mesh, Object
+from bpy.types import Context, Mesh, Object, Scene
 from mathutils import Matrix
 
-from ..animation.sampling import animated_frames, sample_bones
 from ..background.client import in_background
 from ..background.scenes import send_scene
+from ..baking.rest_mesh import own_keys, rest_mesh
 from ..engine.folders import new_job_folder
 from ..errors import UserError
-from ..rig.body import DISTANCE_LAYER
-from ..rig.bones import ROOT
-from ..rig.correctives import hold_correctives
-from ..rig.members import deform_with, place_in_rig
 from ..rig.scale import units_per_metre
-from ..scene.copying import undeformed_copy
+from ..scene.copying import mesh_of
 from ..scene.editing import link, scratch_scene, temporary_data
+from ..scene.geometry import pieces
 from ..work import Progress, Work
-from .files import MOTION, WRITERS, write_character, written_whole
-
-ARMATURE = "Armature"
-"""Unreal takes an armature of any other name for one more bone."""
-
-
-def skinned_meshes(rig: Object) -> list[Object]:
-    """The visible surfaces that the rig deforms, the user's own included."""
-    found = [
-        child
-        for child in rig.children
-        if isinstance(child.data, Mesh) and len(child.data.polygons) and child.visible_get()
-        if any(modifier.type == "ARMATURE" for modifier in child.modifiers)
-    ]
-    if not found:
-        raise UserError(f'"{rig.name}" has no visible mesh with faces. Show its body or its rigged scan.')
-    return found
+from .bones import exported_bones
+from .clips import sample_clips
+from .files import WRITERS, written_whole
+from .parts import Part, find_parts, rest_from_world
+from .staging import BONES, MISSING, clip_path, write_character
+from .targets import ExportOptions
 
 
-def export_character(context: Context, rig: Object, path: Path, mixamo: bool, animation: bool) -> Work[None]:
-    """The Blender objects are not to be used afterwards."""
+def export_character(context: Context, rig: Object, path: Path, options: ExportOptions) -> Work[list[str]]:
+    """Returns warnings of what is not in the file. The Blender objects are not to be used afterwards."""
     if path.suffix.lower() not in WRITERS:
         raise UserError(f'"{path.name}" must end in {", ".join(WRITERS)}.')
-    meshes, to_metres = skinned_meshes(rig), 1 / units_per_metre(rig)
-    frames = animated_frames(context, rig) if animation else None
+    parts, to_metres = find_parts(context, rig), 1 / units_per_metre(rig)
+    bones = exported_bones(rig, {part.bone for part in parts if part.bone}, options)
     with new_job_folder() as name, written_whole(path) as unfinished:
         folder = Path(name)
-        if frames:
-            bones = rig.pose.bones.keys()
-            poses = (yield from sample_bones(context, rig, bones, frames, lambda poses, _: {"poses": poses}))[
-                "poses"
-            ]
-            poses[..., :3, 3] *= to_metres
-            np.savez(folder / MOTION, bones=bones, poses=poses)
-            yield Progress("Copying the character", 0.0)
-        names = send_character(context, rig, meshes, to_metres, folder)
+        meshes, warnings = _send_meshes(context, rig, parts, folder)
+        np.savez(folder / BONES, **asdict(bones))
+        clips = yield from sample_clips(context, rig, bones.names.tolist(), options.clips)
+        for index, poses in enumerate(clips.values()):
+            np.save(clip_path(folder, index), poses)
+        yield Progress("Copying the character", 0.0)
         try:
             yield from in_background(
-                write_character, folder, path=str(unfinished), names=names, mixamo=mixamo
+                write_character,
+                folder,
+                path=str(unfinished),
+                meshes=meshes,
+                clips=list(clips),
+                to_metres=to_metres,
+                in_place=options.in_place,
+                target=asdict(options.target),
             )
         except UserError as error:
             raise UserError(f'"{path}" cannot be written. {error}') from error
+        missing = json.loads((folder / MISSING).read_text())
+    return warnings + [f'The image "{image}" is missing, and was left out.' for image in missing]
 
 
-def send_character(
-    context: Context, rig: Object, meshes: list[Object], to_metres: float, folder: Path
-) -> dict[str, str]:
-    """Returns the name that each copy should have, which is not free in this file."""
-    rate = context.scene.render.fps, context.scene.render.fps_base
-    with temporary_data(), scratch_scene(context) as scene:
-        scene.render.fps, scene.render.fps_base = rate
-        bones: Any = rig.data.copy()
-        bones.pose_position = "POSE"
-        bones.transform(Matrix.Scale(to_metres, 4))
-        if ROOT in bones.bones:
-            # Or glTF's exporter would drop it with the controls.
-            bones.bones[ROOT].use_deform = True
-        armature = link(scene, ARMATURE, bones, Matrix())
-        names = {armature.name: ARMATURE}
-        for source in meshes:
-            mesh = rest_mesh(context, source)
-            mesh.transform(Matrix.Scale(to_metres, 4) @ place_in_rig(source))
-            if source.matrix_local.is_negative:
-                mesh.flip_normals()
-            copy = link(scene, source.name, mesh, Matrix())
-            deform_with(copy, armature)
-            names[copy.name] = source.name
-        send_scene(scene, folder)
-    return names
+def _send_meshes(
+    context: Context, rig: Object, parts: list[Part], folder: Path
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Returns the fields of a `SentMesh` for each copy, and the warnings."""
+    rate, sent, left_out = (context.scene.render.fps, context.scene.render.fps_base), [], []
+    context.view_layer.update()
+    with temporary_data():
+        # Curves, text and instances, which only the user's scene evaluates as they see them.
+        converted = {
+            part: [
+                (mesh_of(piece), Matrix(piece.world_from_local.tolist()))
+                for piece in pieces(context, [part.source])
+                if piece.has_faces
+                and not (piece.evaluated.original == part.source and part.source.type == "MESH")
+            ]
+            for part in parts
+            if part.bone is not None
+        }
+        with scratch_scene(context) as scene:
+            scene.render.fps, scene.render.fps_base = rate
+            for part in parts:
+                copies = _copies(context, scene, rig, part, converted.get(part, []))
+                name = (part.finest or part.source).name
+                sent += [
+                    {"copy": each.name, "name": name, "bone": part.bone, "level": part.level}
+                    for each in copies
+                ]
+                left_out += [] if copies else [f'"{part.source.name}" has no faces, and was left out.']
+            if not sent:
+                raise UserError(
+                    f'"{rig.name}" has no visible mesh with faces. Show its body or its rigged scan.'
+                )
+            send_scene(scene, folder)
+    return sent, left_out
 
 
-def rest_mesh(context: Context, source: Object) -> Mesh:
-    """The mesh with its shape keys mixed and its other modifiers applied."""
-    copy = undeformed_copy(context.scene, source)
-    hold_correctives(copy)
-    depsgraph = context.evaluated_depsgraph_get()
-    mesh = bpy.data.meshes.new_from_object(
-        copy.evaluated_get(depsgraph), preserve_all_data_layers=True, depsgraph=depsgraph
-    )
-    bpy.data.objects.remove(copy)
-    if DISTANCE_LAYER in mesh.color_attributes:
-        mesh.color_attributes.remove(mesh.color_attributes[DISTANCE_LAYER])
-    return mesh
+def _copies(
+    context: Context, scene: Scene, rig: Object, part: Part, converted: list[tuple[Mesh, Matrix]]
+) -> list[Object]:
+    """The part's surfaces in the armature's space at rest, with the user's shape keys."""
+    source, to_rest = part.source, rest_from_world(rig, part)
+    placed = [(link(scene, source.name, mesh, Matrix()), to_rest @ world) for mesh, world in converted]
+    if source.type == "MESH":
+        keys = own_keys(source)
+        rest = rest_mesh(context, source, keys)
+        copy = link(scene, source.name, rest.mesh, Matrix())
+        rest.add_keys_to(copy, keys)
+        # Not through the world where that can be avoided: at survey coordinates it would cost centimetres.
+        is_child = source.parent == rig and source.parent_type != "BONE" and not source.constraints
+        local = source.matrix_parent_inverse @ source.matrix_basis
+        placed.append((copy, local if is_child else to_rest @ source.matrix_world))
+    copies = []
+    for copy, matrix in placed:
+        mesh: Any = copy.data
+        if not mesh.polygons:
+            bpy.data.objects.remove(copy)
+            continue
+        mesh.transform(matrix, shape_keys=True)
+        if matrix.is_negative:
+            mesh.flip_normals()
+        copies.append(copy)
+    return copies

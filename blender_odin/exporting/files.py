@@ -1,94 +1,110 @@
 """FBX and glTF files, written whole or not at all."""
 
+import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
 from uuid import uuid4
 
 import bpy
-import numpy as np
-from bpy.types import Context
+from bpy.types import Context, Object
 
+from ..baking.shaders import used_nodes
 from ..errors import UserError
-from ..rig.record import armature_of
-from ..work import Progress, Work
-from .motion import key_poses
-from .names import mixamo_name
-
-MOTION = "motion.npz"
+from ..scene.editing import select_only
+from .targets import Target
 
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """Where to write instead. The file, and any beside it, take their places if the block ends well."""
+    # Not by `mkdtemp`: on Windows, files moved out of its folders stay private to their owner.
+    folder = path.with_name(f".odin-{uuid4().hex[:8]}")
     try:
-        with TemporaryDirectory(prefix=".odin-", dir=path.parent) as folder:
-            yield Path(folder, path.name)
-            for written in Path(folder).iterdir():
-                written.replace(path.with_name(written.name))
+        folder.mkdir()
+        yield folder / path.name
+        # The file itself is last, so that an engine that watches the folder finds all that it names.
+        for written in sorted(folder.rglob("*"), key=lambda each: (each == folder / path.name, each)):
+            place = path.parent / written.relative_to(folder)
+            place.mkdir(exist_ok=True) if written.is_dir() else written.replace(place)
     except OSError as error:
         raise UserError(f'"{path}" cannot be written: {error.strerror or error}.') from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
-def write_character(
-    context: Context, folder: Path, path: str, names: dict[str, str], mixamo: bool
-) -> Work[None]:
-    """The second Blender runs this."""
-    scene = context.scene
-    wanted = {scene.objects[sent]: name for sent, name in names.items()}
-    for each in [each for each in bpy.data.objects if not each.library]:
-        # Or an original that came along would keep its name from its copy.
-        each.name = uuid4().hex
-    for each, name in wanted.items():
-        each.name = each.data.name = name
-    (armature,) = (each for each in scene.objects if each.type == "ARMATURE")
-    if animated := (folder / MOTION).exists():
-        motion = dict(np.load(folder / MOTION))
-        scene.frame_start, scene.frame_end = 0, len(motion["poses"]) - 1
-        yield from key_poses(
-            armature, dict(zip(motion["bones"], motion["poses"].swapaxes(0, 1), strict=True))
-        )
-    context.view_layer.update()
-    if mixamo:
-        # Blender renames the vertex groups and the curves with each bone.
-        for bone in armature_of(armature).bones.values():
-            bone.name = mixamo_name(bone.name)
-    yield Progress("Writing the file", 0.5)
+def write_file(context: Context, path: Path, target: Target, objects: list[Object]) -> None:
+    """The first object is the armature, with a clip on each of its NLA tracks."""
+    # Before any clip starts, because FBX takes the present pose for the skeleton's own.
+    context.scene.frame_set(-1)
+    select_only(context, objects)
+    for bone in objects[0].pose.bones:
+        bone.matrix_basis.identity()
+    materials = {slot.material for each in objects for slot in each.material_slots}
+    tangents = any(node.type == "NORMAL_MAP" for material in materials for node in used_nodes(material))
     try:
-        WRITERS[Path(path).suffix.lower()](Path(path), animated)
+        WRITERS[path.suffix.lower()](path, target, objects[0].animation_data is not None, tangents)
     except RuntimeError as error:
         # An exporter's report is its whole traceback, and then where it was called from.
         raise UserError(str(error).split("\nLocation:")[0].strip().splitlines()[-1]) from error
 
 
-def write_fbx(path: Path, animated: bool) -> None:
-    bpy.ops.export_scene.fbx(
-        filepath=str(path),
-        # The default puts a scale of 100 on the armature.
-        apply_scale_options="FBX_SCALE_ALL",
-        mesh_smooth_type="FACE",
-        add_leaf_bones=False,
-        use_armature_deform_only=True,
-        bake_anim=animated,
-        bake_anim_use_all_actions=False,
-        bake_anim_use_nla_strips=False,
-        bake_anim_simplify_factor=0,
-        path_mode="COPY",
-        embed_textures=True,
-    )
+def _write_fbx(path: Path, target: Target, animated: bool, tangents: bool) -> None:
+    units = bpy.context.scene.unit_settings
+    units.system, units.scale_length = "METRIC", 0.01 if target.z_up_centimetres else 1
+    with _without_folders(path.parent, Path(bpy.data.filepath).parent):
+        bpy.ops.export_scene.fbx(
+            filepath=str(path),
+            use_selection=True,
+            # Either way the file states the unit that its data is in, and no node is scaled.
+            apply_scale_options="FBX_SCALE_NONE" if target.z_up_centimetres else "FBX_SCALE_ALL",
+            axis_up="Z" if target.z_up_centimetres else "Y",
+            axis_forward="Y" if target.z_up_centimetres else "-Z",
+            use_mesh_modifiers=False,
+            mesh_smooth_type="FACE",
+            use_tspace=tangents,
+            add_leaf_bones=False,
+            bake_anim=animated,
+            bake_anim_use_all_actions=False,
+            bake_anim_use_nla_strips=True,
+            bake_anim_simplify_factor=0,
+            path_mode="COPY",
+            embed_textures=True,
+        )
 
 
-def write_gltf(path: Path, animated: bool) -> None:
+@contextmanager
+def _without_folders(*folders: Path) -> Iterator[None]:
+    """Blender's exporter has no option against writing absolute paths, which name the user's folders."""
+    element = import_module("io_scene_fbx.encode_bin").FBXElem
+    add = element.add_string_unicode
+
+    def add_relative(self: Any, text: str) -> None:
+        for folder in folders:
+            text = text.removeprefix(os.path.normpath(folder) + os.sep)
+        add(self, text)
+
+    with patch.object(element, "add_string_unicode", add_relative):
+        yield
+
+
+def _write_gltf(path: Path, target: Target, animated: bool, tangents: bool) -> None:
     bpy.ops.export_scene.gltf(
         filepath=str(path),
         export_format="GLB" if path.suffix.lower() == ".glb" else "GLTF_SEPARATE",
-        use_active_scene=True,
-        export_def_bones=True,
+        # A folder for each file, or a second export would replace the first one's images.
+        export_texture_dir=f"{path.name}.textures",
+        use_selection=True,
+        export_tangents=tangents,
         export_animations=animated,
-        export_animation_mode="ACTIVE_ACTIONS",
-        export_vertex_color="ACTIVE",
+        export_animation_mode="NLA_TRACKS",
+        export_morph_animation=False,
+        export_vertex_color="MATERIAL",
     )
 
 
-WRITERS = {".fbx": write_fbx, ".glb": write_gltf, ".gltf": write_gltf}
+WRITERS = {".fbx": _write_fbx, ".glb": _write_gltf, ".gltf": _write_gltf}

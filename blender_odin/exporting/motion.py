@@ -6,14 +6,14 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
-from ..animation.actions import Track, assign_action, draft_action, without_flips
+from ..animation.actions import Track, draft_action, without_flips
 from ..arrays import Array
 from ..rig.record import armature_of
 from ..work import Work
 
 
-def key_poses(armature: Object, poses: dict[str, Array]) -> Work[None]:
-    """`poses` has (frames, 4, 4) for each bone, in the armature's space. Motion starts at frame 0."""
+def key_poses(armature: Object, name: str, poses: dict[str, Array]) -> Work[None]:
+    """Add a clip as an NLA track. `poses` has (frames, 4, 4) for each bone, in the armature's space."""
     tracks = []
     for bone in armature_of(armature).bones:
         basis = poses[bone.name]
@@ -24,4 +24,7 @@ def key_poses(armature: Object, poses: dict[str, Array]) -> Work[None]:
         locations, turns, scales = map(np.array, zip(*parts, strict=True))
         channels = {"location": locations, "rotation_quaternion": without_flips(turns), "scale": scales}
         tracks += [Track(bone.name, channel, values) for channel, values in channels.items()]
-    assign_action(armature, (yield from draft_action("Motion", np.arange(len(basis)), tracks)))
+    action = yield from draft_action(name, np.arange(len(basis)), tracks)
+    track = armature.animation_data_create().nla_tracks.new()
+    strip = track.strips.new(name, 0, action)
+    track.name, strip.name, strip.extrapolation = name, name, "NOTHING"

@@ -1,34 +1,34 @@
-"""Mixamo's names for SMPL's joints, which game engines map to their humanoid skeletons."""
+"""The names that game engines map to their humanoid skeletons, for each of SMPL's joints."""
 
-from ..rig.volume import followed_joint
-
-PREFIX = "mixamorig:"
+FINGERS = [(finger, bone) for finger in ("thumb", "index", "middle", "ring", "pinky") for bone in (1, 2, 3)]
 MIDLINE = {
-    "pelvis": "Hips",
-    "spine1": "Spine",
-    "spine2": "Spine1",
-    "spine3": "Spine2",
-    "neck": "Neck",
-    "head": "Head",
-}
-FINGERS = {
-    f"{finger}{bone}": f"Hand{finger.title()}{bone}"
-    for finger in ("thumb", "index", "middle", "ring", "pinky")
-    for bone in (1, 2, 3)
+    "pelvis": ("Hips", "pelvis"),
+    "spine1": ("Spine", "spine_01"),
+    "spine2": ("Spine1", "spine_02"),
+    "spine3": ("Spine2", "spine_03"),
+    "neck": ("Neck", "neck_01"),
+    "head": ("Head", "head"),
 }
 LIMBS = {
-    **{"hip": "UpLeg", "knee": "Leg", "ankle": "Foot", "foot": "ToeBase"},
-    **{"collar": "Shoulder", "shoulder": "Arm", "elbow": "ForeArm", "wrist": "Hand", "hand": "HandMiddle1"},
-    **FINGERS,
+    "hip": ("UpLeg", "thigh"),
+    "knee": ("Leg", "calf"),
+    "ankle": ("Foot", "foot"),
+    "foot": ("ToeBase", "ball"),
+    "collar": ("Shoulder", "clavicle"),
+    "shoulder": ("Arm", "upperarm"),
+    "elbow": ("ForeArm", "lowerarm"),
+    "wrist": ("Hand", "hand"),
+    "hand": ("HandMiddle1", "middle_01"),
+    **{f"{name}{bone}": (f"Hand{name.title()}{bone}", f"{name}_{bone:02}") for name, bone in FINGERS},
 }
-MIXAMO = MIDLINE | {
-    f"{side}_{part}": side.title() + name for side in ("left", "right") for part, name in LIMBS.items()
+JOINTS = MIDLINE | {
+    f"{side}_{part}": (side.title() + mixamo, f"{unreal}_{side[0]}")
+    for side in ("left", "right")
+    for part, (mixamo, unreal) in LIMBS.items()
 }
-
-
-def mixamo_name(bone: str) -> str:
-    """A bone that Mixamo lacks keeps its name."""
-    followed = followed_joint(bone)
-    if followed in MIXAMO:
-        return f"{MIXAMO[followed]}Volume"
-    return PREFIX + MIXAMO[bone] if bone in MIXAMO else bone
+NAMINGS: dict[str, dict[str, str]] = {
+    "SMPL": {},
+    "MIXAMO": {joint: f"mixamorig:{mixamo}" for joint, (mixamo, _) in JOINTS.items()},
+    "UNREAL": {joint: unreal for joint, (_, unreal) in JOINTS.items()},
+}
+"""A bone that a naming lacks keeps its name."""

@@ -15,7 +15,7 @@ class ODIN_PT_character(Sidebar):
         draw_settings(layout, context, "fingers", "keep_volume")
         layout.operator("odin.bake_colours", icon="TEXTURE")
         draw_settings(layout, context, "resolution")
-        layout.operator("odin.export_character", icon="EXPORT")
+        layout.operator_menu_enum("odin.export_character", "target", text="Export Character", icon="EXPORT")
 
 
 CLASSES = (ODIN_PT_character,)

@@ -46,7 +46,7 @@ def test_an_animated_scan_in_centimetres_comes_back_the_same_in_metres(engine, t
         bpy.context.scene.frame_set(frame)
         expected.append((world_points(copy) - copy.parent.location) / 100)
     before = contents()
-    run("export_character", filepath=str(tmp_path / f"héros{suffix}"), bone_names=names)
+    run("export_character", filepath=str(tmp_path / f"héros{suffix}"), bone_names=names, volume_bones=True)
     assert contents() == before
     assert [path.name for path in tmp_path.iterdir()] == [f"héros{suffix}"]
 

@@ -100,7 +100,7 @@ def test_correctives_keep_out_of_the_rest_position_and_of_exports(add_on, prefer
 
     body.data.shape_keys.key_blocks["Volume"].value = 0
     rest = Z_UP.apply(arrays["v_template"] + arrays["shapedirs"][..., :10] @ fit.betas + fit.offsets)
-    exported = add_on.exporting.character.rest_mesh(bpy.context, body)
+    exported = add_on.baking.rest_mesh.rest_mesh(bpy.context, body, []).mesh
     rig.data.pose_position = "REST"
     for points in (np.array([vertex.co for vertex in exported.vertices]), world_points(body)):
         assert farthest(points - points[0], rest - rest[0]) < 0.1 * MM
