@@ -96,6 +96,22 @@ class BakeOptions:
     )
 
 
+class BudgetOptions:
+    triangles: IntProperty(
+        name="Triangles",
+        description="The most that the game character may have",
+        default=12_000,
+        min=500,
+        max=200_000,
+    )
+    levels: IntProperty(
+        name="Levels of Detail",
+        description="Further meshes on the same atlas, each with half the triangles of the last",
+        min=0,
+        max=4,
+    )
+
+
 class NaturaliseOptions:
     strength: FloatProperty(
         name="Strength",
@@ -121,6 +137,7 @@ class Settings(
     RigOptions,
     ResampleOptions,
     BakeOptions,
+    BudgetOptions,
     NaturaliseOptions,
     SequenceOptions,
     PropertyGroup,
