@@ -46,7 +46,8 @@ def test_v1_is_evaluated_as_human_body_prior_does(v1, tmp_path):
     assert torch.allclose(ours.decode(codes), theirs.decode(codes).view(5, 21, 3, 3), atol=1e-4)
 
 
-def test_v2_is_read_from_a_lightning_checkpoint(tmp_path):
+@pytest.mark.parametrize("zipped", [True, False], ids=["archive", "legacy, as released"])
+def test_v2_is_read_from_a_lightning_checkpoint(tmp_path, zipped):
     """The human-body-prior on PyPI has no v2, so its layers are set out here in their published order."""
     torch.manual_seed(0)
     head = nn.ModuleDict({"mu": nn.Linear(512, 32), "logvar": nn.Linear(512, 32)})
@@ -59,10 +60,12 @@ def test_v2_is_read_from_a_lightning_checkpoint(tmp_path):
     lightning.ModelCheckpoint = type("ModelCheckpoint", (), {"__module__": lightning.__name__})
     stored = {
         "state_dict": network.state_dict(prefix="vp_model."),
-        "callbacks": {lightning.ModelCheckpoint: {}},
+        "callbacks": {lightning.ModelCheckpoint: {"best_model_score": np.float64(0.03)}},
     }
     with patch.dict(sys.modules, pytorch_lightning=lightning):
-        torch.save(stored, tmp_path / "V02_05_epoch=13_val_loss=0.03.ckpt")
+        torch.save(
+            stored, tmp_path / "V02_05_epoch=13_val_loss=0.03.ckpt", _use_new_zipfile_serialization=zipped
+        )
 
     ours, codes = load_vposer(tmp_path, CPU), head["mu"](encoder[:-1](POSES))
     assert torch.allclose(ours.encode(to_matrix(POSES)), codes, atol=1e-5)
@@ -110,7 +113,7 @@ def test_a_checkpoint_cannot_run_code(tmp_path, zipped):
             return open, (str(tmp_path / "ran"), "w")
 
     torch.save({"weight": Eager()}, tmp_path / "eager.pt", _use_new_zipfile_serialization=zipped)
-    with pytest.raises(OdinError, match="not one of VPoser" if zipped else "more than weights"):
+    with pytest.raises(OdinError, match="not one of VPoser"):
         load_vposer(tmp_path / "eager.pt", CPU)
     assert not (tmp_path / "ran").exists()
 
