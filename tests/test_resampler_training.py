@@ -10,8 +10,8 @@ from scipy.optimize import linear_sum_assignment
 
 from odin_engine.cli import main
 from odin_engine.formats.scans import read_scan
-from odin_engine.resampling.cloud import cloud_thickness, describe
 from odin_engine.resampling.heat import LONGEST_STEP, heat_kernel, runge_kutta
+from odin_engine.resampling.neighbourhoods import cloud_thickness, neighbourhood_graph
 from odin_engine.resampling.weights import WEIGHTS_FILE, read_resampler
 from odin_engine.training.resampler import run
 from odin_engine.training.resampler.examples import join, random_example
@@ -23,8 +23,8 @@ from odin_engine.training.resampler.solids import ring
 @pytest.mark.parametrize(("duration", "tolerance"), [(0.2, 1e-5), (LONGEST_STEP, 0.05)])
 def test_a_heat_step_matches_the_matrix_exponential(duration, tolerance):
     points = torch.randn(100, 3, generator=torch.Generator().manual_seed(0))
-    cloud = describe(points, cloud_thickness(points))
-    weights = heat_kernel(points, cloud.near, cloud.reach[:, 0])
+    cloud = neighbourhood_graph(points, cloud_thickness(points))
+    weights = heat_kernel(points, cloud.near, cloud.radius[:, 0])
     laplacian = torch.zeros(100, 100).scatter(1, cloud.near, weights) - torch.eye(100)
     stepped = runge_kutta(points, cloud.near, weights, torch.tensor(duration))
     assert (stepped - torch.matrix_exp(duration * laplacian) @ points).abs().mean() < tolerance

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+import trimesh
+from safetensors.torch import load_file, save_file
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
@@ -10,7 +12,8 @@ from odin_engine.errors import OdinError
 from odin_engine.resampling import patches
 from odin_engine.resampling.options import ResampleOptions
 from odin_engine.resampling.pipeline import resample
-from odin_engine.scan import Scan
+from odin_engine.resampling.weights import WEIGHTS_FILE, read_resampler
+from odin_engine.scan import Scan, Splats, Texture
 
 
 def sphere(count, noise=0.0):
@@ -100,6 +103,30 @@ def test_normals_face_outwards_on_each_piece():
 def test_colours_follow_their_points(ratio):
     result = run(sphere(1000, 0.005), (sphere(1000) + 1) / 2, ratio=ratio)
     assert np.abs(result.colours - (result.points + 1) / 2).mean() < 0.02
+
+
+def test_new_points_get_a_textures_detail_between_the_vertices():
+    ball = trimesh.creation.icosphere(2)
+    stripes = np.uint8([[[0] * 3, [255] * 3] * 4])
+    texture = Texture((stripes,), np.zeros(len(ball.faces), int), (ball.triangles[..., :2] + 1) / 2)
+    result = resample(Scan(ball.vertices, ball.faces, np.full((162, 3), 0.5), texture), ResampleOptions(16))
+    assert np.mean(result.colours[:, 0] == (4 * (result.points[:, 0] + 1)).astype(int) % 2) > 0.85
+
+
+@pytest.mark.parametrize("ratio", [0.3, 1, 3])
+def test_splats_follow_their_points_and_faint_ones_are_strays(ratio):
+    points = sphere(1000)
+    logits = np.where(np.arange(1000) < 100, -6.0, 3.0)
+    splats = Splats(np.zeros((1000, 3)), np.tile([1.0, 0, 0, 0], (1000, 1)), logits, points[:, None])
+    result = resample(Scan(points, splats=splats), ResampleOptions(ratio, drop_strays=True))
+    assert len(result.points) == 900 * ratio and result.sources.min() >= 100
+    assert np.linalg.norm(result.splats.harmonics[:, 0] - result.points, axis=1).mean() < 0.06
+
+
+def test_weights_of_a_later_format_are_refused(tmp_path):
+    save_file(load_file(WEIGHTS_FILE), tmp_path / "later", {"format_version": "2"})
+    with pytest.raises(OdinError, match="format version 2"):
+        read_resampler(tmp_path / "later")
 
 
 def test_strays_go_only_when_asked():

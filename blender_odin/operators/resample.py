@@ -2,15 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 from bpy.types import Context, Object
+from mathutils import Matrix
 
-from ..arrays import Arrays
+from ..arrays import Array, Arrays, transform
 from ..engine.job import Request
 from ..engine.queue import Step
 from ..rig.selection import selected_people
-from ..scene.geometry import read_scan
+from ..scene.geometry import pieces, read_scan
 from ..scene.scans import add_scan
 from ..scene.source import Source
+from ..scene.splats import add_splats, read_splats
 from ..settings import ResampleOptions
 from .engine_operator import EngineOperator
 
@@ -32,10 +35,31 @@ def resampling_step(context: Context, scan: list[Object], options: dict[str, Any
     source = Source.of(context, scan)
 
     def write_cloud(context: Context, cloud: Arrays) -> list[Object]:
-        source.find(context)
-        return [add_scan(context, f"{source.name} Resampled", cloud)]
+        name = f"{source.name} Resampled"
+        found = [
+            (read_splats(piece.data), piece.world_from_local)
+            for piece in pieces(context, source.find(context))
+        ]
+        if len(found) == 1 and found[0][0]:
+            return [add_resampled_splats(context, name, cloud, *found[0])]
+        return [add_scan(context, name, cloud)]
 
     return Step(source.name, request, write_cloud)
+
+
+def add_resampled_splats(
+    context: Context, name: str, cloud: Arrays, splats: Arrays, world_from_local: Array
+) -> Object:
+    """Under the scan's transform, since the splats' own values are in its space."""
+    normals = cloud["normals"] @ world_from_local[:3, :3]
+    local = {
+        "points": transform(np.linalg.inv(world_from_local), cloud["points"]),
+        "normals": normals / np.linalg.norm(normals, axis=1, keepdims=True),
+    }
+    added = add_scan(context, name, cloud | local)
+    added.matrix_world = Matrix(world_from_local.tolist()) @ added.matrix_basis
+    add_splats(added.data, {key: values[cloud["sources"]] for key, values in splats.items()})
+    return added
 
 
 CLASSES = (Resample,)

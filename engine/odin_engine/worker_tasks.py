@@ -133,7 +133,9 @@ def load_result(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
 
 def resample(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     cloud = odin_engine.resample(scan_of(arrays), ResampleOptions(**settings), report)
-    return {key: np.asarray(value) for key, value in vars(cloud).items() if value is not None}
+    # Blender carries the splats' own values over itself, by `sources`.
+    fields = {key: getattr(cloud, key) for key in ("points", "normals", "colours", "sources")}
+    return {key: values for key, values in fields.items() if values is not None}
 
 
 def sample(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:

@@ -143,6 +143,19 @@ def test_each_splat_keeps_its_own_values(add_on, tmp_path):
     )
 
 
+def test_resampled_splats_keep_their_values_and_their_objects_turn(add_on, tmp_path):
+    points = trimesh.creation.icosphere(3).vertices
+    turns = np.tile([1.0, 0, 0, 0], (len(points), 1))
+    write_splats(tmp_path / "a.ply", points, Splats(points - 4, turns, points[:, 0] + 5, points[:, None]))
+    scan = run("import_scan", filepath=str(tmp_path / "a.ply"))
+    scan.location, scan.rotation_euler = (1, 2, 3), (0.5, 1, 0)
+    thinned = run("resample", count=200)
+    bpy.context.view_layer.update()
+    assert np.allclose(thinned.matrix_world, scan.matrix_world, atol=1e-6)
+    local = values(thinned.data.attributes["position"].data, "vector")
+    assert farthest(add_on.scene.splats.read_splats(thinned.data)["splat_log_scales"] + 4, local) < 0.02
+
+
 def test_columns_that_are_not_certain_are_asked_for(tmp_path):
     (path := tmp_path / "a.csv").write_text("a,b,c,d\n1,2,3,4\n5,6,7,9\n")
     with pytest.raises(RuntimeError, match=r"4 \(d\).*Import Scan's Columns"):

@@ -5,15 +5,17 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
 from odin_engine.geometry.neighbours import Neighbours
-from odin_engine.resampling.cloud import NEAR
-from odin_engine.resampling.patches import in_patches, rows
-from odin_engine.resampling.surfels import Surfels, every
+from odin_engine.resampling.neighbourhoods import NEIGHBOURS
+from odin_engine.resampling.patches import gather_rows, in_patches
+from odin_engine.resampling.surfels import Surfels, strided
 
 WIDTH = 64
 EDGE_WIDTH = 40
 EDGE_INPUTS = 20
 HEADS = 4
+"""These four are the shapes of the shipped weights."""
 RIDGE = (1e-4, 1e-3, 1e-3, 3e-3, 3e-3, 3e-3)
+"""On a quadric's height, slopes and curvatures, in radii. With attention on few points, it stays flat."""
 
 
 class Block(nn.Module):
@@ -38,25 +40,25 @@ class Block(nn.Module):
     def forward(
         self, surfels: Surfels, sources: Surfels
     ) -> tuple[Float[Tensor, "points width"], Float[Tensor, "points 3 2"]]:
-        """New features, and the height and slopes of the quadrics through the sources and their sightings."""
-        sources = sources[every(self.stride, len(sources.points))]
+        """New features, and the height and slopes of quadrics through the sources and their observations."""
+        sources = sources[strided(self.stride, len(sources.points))]
         index = Neighbours(sources.points)
         # Asked in one go: between layers, torch's idle threads spin and would slow the tree's own.
         (nearest,) = in_patches(
-            surfels.points, lambda patch: (index.query(surfels.points[patch], NEAR)[1].int(),)
+            surfels.points, lambda patch: (index.query(surfels.points[patch], NEIGHBOURS)[1].int(),)
         )
-        geometry = torch.cat([sources.points, sources.seen, sources.normals], 1)
+        geometry = torch.cat([sources.points, sources.observed, sources.normals], 1)
         # Each source has two keys: for points whose normals agree with its own, and for the others.
         (keys,) = in_patches(geometry, lambda patch: (self.key(self.norm(sources.features[patch])),))
 
         def attend(patch: slice) -> tuple[Tensor, Tensor]:
             own, near = surfels[patch], nearest[patch].long()
-            edges, opposed = describe_edges(own, rows(geometry, near))
+            edges, opposed = _edge_features(own, gather_rows(geometry, near))
             hidden = keys.view(-1, EDGE_WIDTH).index_select(0, (2 * near + opposed).flatten())
             hidden = hidden.addmm_(edges.flatten(1).T, self.position.weight.T)
             hidden = (hidden.unflatten(0, near.shape) + self.query(self.norm(own.features))[:, None]).relu_()
             weights = torch.softmax(2 * self.score(hidden).mT, 2)
-            quadrics = fit_quadrics(edges, weights[:, HEADS])
+            quadrics = _fit_quadrics(edges, weights[:, HEADS])
             pooled = [(weights[:, :HEADS] @ hidden).flatten(1), torch.tanh(3 * quadrics).flatten(1)]
             features = own.features + self.merge(torch.cat(pooled, 1))
             return features + self.mix(features), quadrics[:, :3]
@@ -66,33 +68,35 @@ class Block(nn.Module):
         return features, planes
 
 
-def describe_edges(
+def _edge_features(
     own: Surfels, geometry: Float[Tensor, "points near 9"]
 ) -> tuple[Float[Tensor, "inputs points near"], Bool[Tensor, "points near"]]:
-    """Each neighbour's place, sighting and normal in the point's frame, and whether the normals oppose.
+    """Each neighbour's place, observation and normal in the point's frame, and whether the normals oppose.
 
     The first six inputs are a quadric's basis, and the next two the heights that it is fitted to.
     """
     origin = torch.cat([own.points, own.points, torch.zeros_like(own.points)], 1)
     local = own.frames @ (geometry - origin[:, None]).view(len(origin), -1, 3).mT
     local = local.unflatten(2, (-1, 3)).permute(3, 1, 0, 2).flatten(0, 1)
-    unit = 1 / own.reach
+    unit = 1 / own.radius
     # Wide neighbourhoods are shrunk to the size of near ones, so that one ridge and one start suit all.
     shrink = (local[:3].detach() * unit).square().sum(0).mean(1, keepdim=True).clamp_min(1).rsqrt()
-    height, seen_height = local[0] * unit, local[3] * unit
+    height, observed_height = local[0] * unit, local[3] * unit
     u, v = local[1:3] * (unit * shrink)
-    seen_u, seen_v = (local[4:6] - local[1:3]) * unit
+    observed_u, observed_v = (local[4:6] - local[1:3]) * unit
     opposed = local[6] < 0
     facing, tilt_u, tilt_v = local[6:] * (1 - 2 * opposed.to(local.dtype))
     their_height = facing * height + (tilt_u * u + tilt_v * v) / shrink
     radius = (u * u + v * v + 1e-4).sqrt()
-    inputs = [torch.ones_like(u), u, v, u * u, u * v, v * v, height, seen_height, seen_u, seen_v]
-    inputs += [local[6], 2 * tilt_u, 2 * tilt_v, radius, (seen_height - height).abs(), 2 * height.abs()]
-    inputs += [torch.tanh(6 * length) for length in (height, seen_height, their_height, their_height.abs())]
+    inputs = [torch.ones_like(u), u, v, u * u, u * v, v * v, height, observed_height, observed_u, observed_v]
+    inputs += [local[6], 2 * tilt_u, 2 * tilt_v, radius, (observed_height - height).abs(), 2 * height.abs()]
+    inputs += [
+        torch.tanh(6 * length) for length in (height, observed_height, their_height, their_height.abs())
+    ]
     return torch.stack(inputs), opposed
 
 
-def fit_quadrics(
+def _fit_quadrics(
     edges: Float[Tensor, "inputs points near"], weights: Float[Tensor, "points near"]
 ) -> Float[Tensor, "points 6 2"]:
     columns = edges[:8].transpose(0, 1).contiguous()

@@ -4,8 +4,8 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from odin_engine.resampling.cloud import CUES, Cloud
-from odin_engine.resampling.patches import in_patches, rows
+from odin_engine.resampling.neighbourhoods import DESCRIPTORS, CloudGraph
+from odin_engine.resampling.patches import gather_rows, in_patches
 
 # The graph Laplacian's eigenvalues lie within 2 of zero, and RK4 is stable to 2.78 on the real axis.
 LONGEST_STEP = 1.39
@@ -18,7 +18,7 @@ class HeatDiffusion(nn.Module):
         super().__init__()
         self.step_size = nn.Parameter(torch.zeros(()))
         self.pace = nn.Parameter(torch.zeros(steps))
-        self.kernel = nn.Sequential(nn.Linear(CUES, 16), nn.SiLU(), last := nn.Linear(16, steps))
+        self.kernel = nn.Sequential(nn.Linear(DESCRIPTORS, 16), nn.SiLU(), last := nn.Linear(16, steps))
         nn.init.zeros_(last.weight)
         nn.init.zeros_(last.bias)
 
@@ -26,9 +26,9 @@ class HeatDiffusion(nn.Module):
         """How long each step lasts. All are positive, so the schedule is monotone."""
         return LONGEST_STEP * torch.sigmoid(4 * (self.step_size + self.pace))
 
-    def forward(self, cloud: Cloud) -> list[Float[Tensor, "points 3"]]:
+    def forward(self, cloud: CloudGraph) -> list[Float[Tensor, "points 3"]]:
         """The cloud at each time of the schedule, from untouched to most diffused."""
-        widths = cloud.reach * (1.5 * torch.tanh(self.kernel(cloud.cues))).exp()
+        widths = cloud.radius * (1.5 * torch.tanh(self.kernel(cloud.descriptors))).exp()
         states = [cloud.points]
         for duration, width in zip(self.durations(), widths.T, strict=True):
             weights = heat_kernel(states[-1], cloud.near, width)
@@ -41,11 +41,11 @@ def heat_kernel(
 ) -> Float[Tensor, "points near"]:
     """Gaussian weights that sum to one. A point is its own neighbour, so a narrow kernel holds it still."""
 
-    def weigh(patch: slice) -> tuple[Tensor]:
-        squared = (rows(points, near[patch]) - points[patch, None]).square().sum(2)
+    def kernel(patch: slice) -> tuple[Tensor]:
+        squared = (gather_rows(points, near[patch]) - points[patch, None]).square().sum(2)
         return (torch.softmax(squared * (-0.5 / width[patch, None] ** 2), 1),)
 
-    return in_patches(points, weigh)[0]
+    return in_patches(points, kernel)[0]
 
 
 def runge_kutta(
@@ -57,7 +57,7 @@ def runge_kutta(
     """One RK4 step of the heat equation."""
 
     def laplacian(field: Tensor) -> Tensor:
-        (mean,) = in_patches(field, lambda patch: (weights[patch, None] @ rows(field, near[patch]),))
+        (mean,) = in_patches(field, lambda patch: (weights[patch, None] @ gather_rows(field, near[patch]),))
         return mean[:, 0] - field
 
     k1 = laplacian(points)

@@ -11,13 +11,15 @@ from torch.nn.functional import normalize
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.progress import Progress, silent, within
 from odin_engine.resampling.attention import WIDTH, Block
-from odin_engine.resampling.cloud import CUES, Cloud
 from odin_engine.resampling.heat import HeatDiffusion
+from odin_engine.resampling.neighbourhoods import DESCRIPTORS, CloudGraph
 from odin_engine.resampling.patches import in_patches
 from odin_engine.resampling.surfels import Surfels, principal_frames, turn_frames
 
 STRIDES = ((1, 4, 12), (1, 4), (1, 4, 12), (4, 1))
 """For each reverse step, how sparse the neighbours of each of its blocks are."""
+FREE_OUTPUT_SCALE = 0.3
+"""Radii, or slope, for a unit of a head's output: about the largest move that one step needs."""
 
 
 class ReverseStep(nn.Module):
@@ -25,6 +27,7 @@ class ReverseStep(nn.Module):
 
     def __init__(self, strides: tuple[int, ...]) -> None:
         super().__init__()
+        # Embeds the way from a point back to its observation.
         self.sighting = nn.Linear(6, WIDTH)
         self.blocks = nn.ModuleList(Block(stride) for stride in strides)
         self.norm = nn.LayerNorm(WIDTH)
@@ -34,8 +37,8 @@ class ReverseStep(nn.Module):
 
     def forward(self, surfels: Surfels, sources: Surfels | None = None, report: Progress = silent) -> Surfels:
         """Without `sources`, the points attend to each other."""
-        sighting = (surfels.frames @ (surfels.seen - surfels.points)[..., None])[..., 0] / surfels.reach
-        code = torch.cat([sighting, torch.tanh(6 * sighting)], 1)
+        residual = (surfels.frames @ (surfels.observed - surfels.points)[..., None])[..., 0] / surfels.radius
+        code = torch.cat([residual, torch.tanh(6 * residual)], 1)
         surfels = replace(surfels, features=self.sighting(code).add_(surfels.features))
         fits = []
         for done, block in enumerate(self.blocks):
@@ -50,12 +53,12 @@ class ReverseStep(nn.Module):
             shift, tilt, size, trust, gates = output.split([3, 2, 1, 1, 2 * planes.shape[2]], 1)
             height_gates, slope_gates = (gates / 2 + 1 / planes.shape[2]).chunk(2, 1)
             height = (planes[:, 0] * height_gates).sum(1, keepdim=True)
-            slopes = (planes[:, 1:] * slope_gates[:, None]).sum(2) + 0.3 * tilt
-            shift = 0.3 * torch.sigmoid(size) * shift + nn.functional.pad(height, (0, 2))
-            # Full trust puts a point back exactly where it was seen, so a clean cloud is left alone.
+            slopes = (planes[:, 1:] * slope_gates[:, None]).sum(2) + FREE_OUTPUT_SCALE * tilt
+            shift = FREE_OUTPUT_SCALE * torch.sigmoid(size) * shift + nn.functional.pad(height, (0, 2))
+            # Full trust puts a point back exactly where it was observed, so a clean cloud is left alone.
             if sources is None:
-                shift = torch.lerp(shift, sighting[patch], torch.sigmoid(3 * trust - 1))
-            local = torch.stack([shift * own.reach, nn.functional.pad(-slopes, (1, 0), value=1)], 1)
+                shift = torch.lerp(shift, residual[patch], torch.sigmoid(3 * trust - 1))
+            local = torch.stack([shift * own.radius, nn.functional.pad(-slopes, (1, 0), value=1)], 1)
             step, normals = (local @ own.frames).unbind(1)
             return own.points + step, turn_frames(own.frames, normalize(normals, dim=1))
 
@@ -67,33 +70,33 @@ class Resampler(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.heat = HeatDiffusion(len(STRIDES))
-        self.embed = nn.Linear(CUES, WIDTH)
+        self.embed = nn.Linear(DESCRIPTORS, WIDTH)
         self.steps = nn.ModuleList(ReverseStep(strides) for strides in STRIDES)
         self.last_step = ReverseStep((1, 1))
         self.noise_head = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 1))
 
-    def forward(self, cloud: Cloud, report: Progress = silent) -> Iterator[Surfels]:
-        """The diffused prior of the poor cloud, then the state after each reverse step."""
+    def forward(self, cloud: CloudGraph, report: Progress = silent) -> Iterator[Surfels]:
+        """The diffused prior of the input cloud, then the state after each reverse step."""
         prior = self.heat(cloud)[-1]
         frames = principal_frames(prior.detach(), cloud.near)
-        surfels = Surfels(prior, frames, cloud.points, cloud.reach, self.embed(cloud.cues))
+        surfels = Surfels(prior, frames, cloud.points, cloud.radius, self.embed(cloud.descriptors))
         yield surfels
         for done, step in enumerate(self.steps):
             surfels = step(surfels, report=within(report, done / len(STRIDES), (done + 1) / len(STRIDES)))
             yield surfels
-            surfels = held(surfels)
+            surfels = _detached(surfels)
 
     def project(self, points: Float[Tensor, "points 3"], surface: Surfels) -> Surfels:
         """The last reverse step: any points near the restored surface, moved onto it."""
-        surface = held(surface)
+        surface = _detached(surface)
         nearest = surface[Neighbours(surface.points).query(points)[1][:, 0]]
-        return self.last_step(replace(nearest, points=points, seen=nearest.points), surface)
+        return self.last_step(replace(nearest, points=points, observed=nearest.points), surface)
 
     def noise(self, surface: Surfels) -> Float[Tensor, "points 1"]:
-        """The standard deviation of the poor cloud's noise around each point."""
-        return (0.3 * self.noise_head(surface.features)).abs() * surface.reach
+        """The standard deviation of the input cloud's noise around each point."""
+        return (FREE_OUTPUT_SCALE * self.noise_head(surface.features)).abs() * surface.radius
 
 
-def held(surfels: Surfels) -> Surfels:
+def _detached(surfels: Surfels) -> Surfels:
     """Each step answers for its own move, so only the features pass gradients to the step before."""
     return replace(surfels, points=surfels.points.detach(), frames=surfels.frames.detach())

@@ -12,7 +12,10 @@ from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.resampling.graphs import as_graph
 from odin_engine.resampling.patches import in_patches
 
-LINKS = 8
+TREE_NEIGHBOURS = 8
+"""Enough to join an evenly spread surface, and too few to cross most gaps between two."""
+STEEPNESS_COST = 0.2
+"""Against 1 for normals at right angles. A link along the normals may cross a thin sheet."""
 
 
 def orient(
@@ -20,7 +23,7 @@ def orient(
 ) -> Float[Tensor, "points 3"]:
     """Signs are passed along the spanning tree of the surest links."""
     count, index = len(points), Neighbours(points)
-    if count <= LINKS:
+    if count <= TREE_NEIGHBOURS:
         return normals
 
     def agreement(ours: Tensor | slice, theirs: Tensor) -> tuple[Tensor, Tensor]:
@@ -30,22 +33,23 @@ def orient(
         cosine = (normals[ours, None] * normals[theirs]).sum(2) - 2 * our_rise * their_rise
         return cosine, our_rise.abs() + their_rise.abs()
 
-    def doubts(patch: slice) -> tuple[Tensor, Tensor]:
-        near = index.query(points[patch], LINKS + 1)[1][:, 1:]
+    def edge_costs(patch: slice) -> tuple[Tensor, Tensor]:
+        near = index.query(points[patch], TREE_NEIGHBOURS + 1)[1][:, 1:]
         cosine, steepness = agreement(patch, near)
-        return near, 1.01 - cosine.abs() + 0.2 * steepness
+        # Never zero, which would be no link.
+        return near, 1.01 - cosine.abs() + STEEPNESS_COST * steepness
 
-    ours, theirs = minimum_spanning_tree(as_graph(*in_patches(points, doubts))).nonzero()
+    ours, theirs = minimum_spanning_tree(as_graph(*in_patches(points, edge_costs))).nonzero()
     ends = torch.from_numpy(np.stack([ours, theirs])).long().to(points.device)
     opposed = (agreement(ends[0], ends[1, :, None])[0][:, 0] < 0).cpu().numpy()
     # With a node for each point and one for its flip, each piece of the tree falls into its two orientations.
     links = np.concatenate([[ours, theirs + count * opposed], [ours + count, theirs + count * ~opposed]], 1)
     doubled = coo_matrix((np.ones(links.shape[1], bool), tuple(links)), (2 * count, 2 * count))
     side = connected_components(doubled, directed=False)[1].reshape(2, count)
-    return normals * outward_signs(points.cpu().numpy(), normals.cpu().numpy(), side).to(normals)
+    return normals * _outward_signs(points.cpu().numpy(), normals.cpu().numpy(), side).to(normals)
 
 
-def outward_signs(points: np.ndarray, normals: np.ndarray, side: np.ndarray) -> Float[Tensor, "points 1"]:
+def _outward_signs(points: np.ndarray, normals: np.ndarray, side: np.ndarray) -> Float[Tensor, "points 1"]:
     """Of each piece's two orientations, the one that encloses a positive volume."""
     signs = np.where(side[0] < side[1], 1, -1)
     piece = np.unique(side.min(0), return_inverse=True)[1]

@@ -13,6 +13,7 @@ from torch import Tensor
 # A patch should fit a CPU's cache, and be worth a GPU's launch.
 CPU_PATCH, GPU_PATCH = 2048, 16_384
 BITS = 21
+"""For each axis, so that three fit in a signed 64-bit code."""
 
 
 def in_patches(
@@ -37,7 +38,7 @@ def in_patches(
     return joined
 
 
-def rows(table: Tensor, index: Int[Tensor, "points near"]) -> Tensor:
+def gather_rows(table: Tensor, index: Int[Tensor, "points near"]) -> Tensor:
     """`table[index]`, several times faster on a CPU, above all backwards."""
     return table.index_select(0, index.flatten()).unflatten(0, index.shape)
 

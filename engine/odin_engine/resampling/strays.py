@@ -10,8 +10,11 @@ from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.resampling.graphs import as_graph
 
 LINKS = 12
+"""Neighbours. Enough to hold a randomly sampled surface together."""
 SPARSEST = 4.0
+"""In median neighbourhood radii: a sixteenth of the usual density, which no scanned surface falls to."""
 SMALLEST_PIECE = 32
+"""Points. As few as can be resampled at all."""
 
 
 def find_strays(points: Float[Tensor, "points 3"]) -> Bool[Tensor, " points"]:

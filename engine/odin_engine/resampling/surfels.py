@@ -9,8 +9,8 @@ from torch.nn.functional import normalize
 
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.geometry.normals import covariance
-from odin_engine.resampling.cloud import NEAR
-from odin_engine.resampling.patches import in_patches, rows
+from odin_engine.resampling.neighbourhoods import NEIGHBOURS
+from odin_engine.resampling.patches import gather_rows, in_patches
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,9 @@ class Surfels:
     points: Float[Tensor, "points 3"]
     frames: Float[Tensor, "points 3 3"]
     """Rows: the normal, which may face either way, and two tangents."""
-    seen: Float[Tensor, "points 3"]
-    """Where the poor cloud has each point."""
-    reach: Float[Tensor, "points 1"]
+    observed: Float[Tensor, "points 3"]
+    """Where the input cloud has each point."""
+    radius: Float[Tensor, "points 1"]
     features: Float[Tensor, "points width"]
 
     @property
@@ -31,21 +31,21 @@ class Surfels:
         return Surfels(*(getattr(self, field.name)[which] for field in fields(self)))
 
 
-def every(stride: int, count: int) -> slice:
+def strided(stride: int, count: int) -> slice:
     """Every `stride`-th of `count` points, or more of them where that would not fill a neighbourhood."""
-    return slice(None, None, min(stride, count // NEAR))
+    return slice(None, None, min(stride, count // NEIGHBOURS))
 
 
 def principal_frames(
     points: Float[Tensor, "points 3"], near: Int[Tensor, "points near"]
 ) -> Float[Tensor, "points 3 3"]:
     """Principal axes of a near and a wide neighbourhood together, each pointing away from the mass."""
-    sparse = points[every(4, len(points))]
+    sparse = points[strided(4, len(points))]
     index = Neighbours(sparse)
 
     def frame(patch: slice) -> tuple[Tensor]:
-        wide = rows(sparse, index.query(points[patch], NEAR)[1])
-        axes = torch.linalg.eigh(4 * covariance(rows(points, near[patch])) + covariance(wide))[1].mT
+        wide = gather_rows(sparse, index.query(points[patch], NEIGHBOURS)[1])
+        axes = torch.linalg.eigh(4 * covariance(gather_rows(points, near[patch])) + covariance(wide))[1].mT
         outward = axes @ (points[patch] - wide.mean(1))[..., None]
         return (torch.where(outward < 0, -axes, axes),)
 

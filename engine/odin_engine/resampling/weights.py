@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from odin_engine.body.asset import ASSETS
@@ -13,11 +13,16 @@ from odin_engine.formats.atomic import write_whole
 from odin_engine.resampling.network import Resampler
 
 WEIGHTS_FILE = ASSETS / "resampler.safetensors"
+FORMAT_VERSION = "1"
 
 
 def read_resampler(path: Path) -> Resampler:
     network = Resampler()
     try:
+        with safe_open(path, "pt") as file:
+            version = (file.metadata() or {}).get("format_version", "1")
+        if version != FORMAT_VERSION:
+            raise OdinError(f"{path} is at format version {version}. Upgrade ODin to use it.")
         network.load_state_dict(load_file(path))
     except (OSError, RuntimeError, SafetensorError) as error:
         raise OdinError(f"{path} does not hold the weights of this resampler.") from error
@@ -31,4 +36,4 @@ def load_resampler(device: torch.device, path: Path = WEIGHTS_FILE) -> Resampler
 
 def save_resampler(network: Resampler, path: Path) -> None:
     with write_whole(path) as file:
-        file.write(save(network.state_dict()))
+        file.write(save(network.state_dict(), {"format_version": FORMAT_VERSION}))

@@ -7,7 +7,7 @@ from jaxtyping import Float
 from numpy.random import Generator
 from torch import Tensor
 
-from odin_engine.resampling.cloud import Cloud, cloud_thickness, describe
+from odin_engine.resampling.neighbourhoods import CloudGraph, cloud_thickness, neighbourhood_graph
 from odin_engine.resampling.patches import curve_order
 from odin_engine.training.resampler.shapes import FEWEST, MOST, Shape, gaussian
 from odin_engine.training.resampler.solids import between
@@ -21,8 +21,8 @@ APART = 150.0
 class Example:
     """Lengths are in spacings of the clean points."""
 
-    poor: Cloud
-    clean: Cloud
+    poor: CloudGraph
+    clean: CloudGraph
     noise: Float[Tensor, "points 1"]
     dense: Float[Tensor, "dense 3"]
     dense_normals: Float[Tensor, "dense 3"]
@@ -65,8 +65,8 @@ def random_example(shape: Shape, rng: Generator) -> Example:
     around = (beyond_rim < 2 + level).nonzero()[: 20 * PATCH, 0]
     probes = dense[rng.choice((beyond_rim <= 0).nonzero()[:, 0].numpy(), PATCH)]
     nudges = gaussian(rng, PATCH, 3) * torch.tensor([0.06, 0.3, 0.3])
-    poor = describe((whole + noise)[patch], cloud_thickness(whole + noise, probes=100))
-    clean = describe(whole[patch], cloud_thickness(whole[patch], probes=16))
+    poor = neighbourhood_graph((whole + noise)[patch], cloud_thickness(whole + noise, probes=100))
+    clean = neighbourhood_graph(whole[patch], cloud_thickness(whole[patch], probes=16))
     return Example(poor, clean, deviation[patch], dense[around], shape.normals[around], probes, nudges)
 
 
@@ -75,12 +75,16 @@ def join(examples: list[Example], device: torch.device) -> Example:
     places = torch.arange(len(examples))
     shifts = APART * (torch.stack([places % 3, places // 3 % 3, places // 9], 1).float())
 
-    def join_clouds(clouds: list[Cloud]) -> Cloud:
+    def join_clouds(clouds: list[CloudGraph]) -> CloudGraph:
         moved = [
-            Cloud(cloud.points + shifts[place], cloud.near + PATCH * place, cloud.reach, cloud.cues)
+            CloudGraph(
+                cloud.points + shifts[place], cloud.near + PATCH * place, cloud.radius, cloud.descriptors
+            )
             for place, cloud in enumerate(clouds)
         ]
-        return Cloud(*(joined([getattr(cloud, field.name) for cloud in moved]) for field in fields(Cloud)))
+        return CloudGraph(
+            *(joined([getattr(cloud, field.name) for cloud in moved]) for field in fields(CloudGraph))
+        )
 
     def joined(parts: list[Tensor]) -> Tensor:
         return torch.cat(parts).to(device)

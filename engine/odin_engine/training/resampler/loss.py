@@ -8,8 +8,8 @@ from torch import Tensor
 
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.resampling.network import Resampler
-from odin_engine.resampling.patches import rows
-from odin_engine.resampling.spreading import relax
+from odin_engine.resampling.patches import gather_rows
+from odin_engine.resampling.spreading import repel
 from odin_engine.resampling.surfels import Surfels
 from odin_engine.training.resampler.examples import Example
 
@@ -31,7 +31,7 @@ def transport_plan(points: Float[Tensor, "points 3"], targets: Float[Tensor, "po
     shares = torch.softmax(-distance.square() / 0.12, 1) + 1e-12
     for _ in range(12):
         received = shares.new_zeros(len(targets)).index_add_(0, near.flatten(), shares.flatten())
-        shares = shares / rows(received, near)
+        shares = shares / gather_rows(received, near)
         shares = shares / shares.sum(1, keepdim=True)
     return Plan(near, shares)
 
@@ -70,8 +70,8 @@ class Truth:
         their displacements and measured against the dense truth.
         """
         clean = self.example.clean.points
-        points = state.points - (plan.shares[:, None] @ rows(diffused - clean, plan.targets))[:, 0]
-        transport = (plan.shares * soft_length(rows(clean, plan.targets) - points[:, None])).sum(1)
+        points = state.points - (plan.shares[:, None] @ gather_rows(diffused - clean, plan.targets))[:, 0]
+        transport = (plan.shares * soft_length(gather_rows(clean, plan.targets) - points[:, None])).sum(1)
         spread = (self.weight * (COVER * gaps(clean, points) + TRANSPORT * transport)).mean()
         return self.surface(points, state.normals) + spread
 
@@ -91,7 +91,7 @@ def bound(network: Resampler, example: Example) -> dict[str, Tensor]:
     targets = reversed(network.heat(example.clean))
     prior, *steps, restored = (truth.cloud(*pair, plan) for pair in zip(states, targets, strict=True))
     with torch.no_grad():
-        free = relax(surface.points + (example.nudges[:, None] @ surface.frames)[:, 0], surface.normals)
+        free = repel(surface.points + (example.nudges[:, None] @ surface.frames)[:, 0], surface.normals)
     return {
         "prior": PRIOR * prior,
         "steps": STEP * torch.stack(steps).sum(),

@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
-from odin_engine.resampling.thinning import evenness_order
+from odin_engine.resampling.elimination import elimination_order
 from odin_engine.training.resampler.solids import Solid, random_solid
 
 DENSE = 64_000
@@ -30,7 +30,7 @@ class Shape:
 def shape_of(points: Float[Tensor, "dense 3"], normals: Float[Tensor, "dense 3"]) -> Shape:
     """From samples in random order."""
     pool = points[: 2 * MOST]
-    even = pool[evenness_order(pool, FEWEST)[:MOST]]
+    even = pool[elimination_order(pool, FEWEST)[:MOST]]
     # A disc that reaches a point's twelfth neighbour holds twelve points' worth of area.
     radius = Neighbours(even).query(even[:500], 13)[0][:, -1]
     return Shape(points, normals, even, float(radius.square().mean()) * np.pi / 12 * MOST)
@@ -61,7 +61,7 @@ def generated_shape(rng: Generator) -> Shape:
     if len(points) < 500:
         return generated_shape(rng)
     for count, stride in ((12_000, 0.03), (DENSE, 0.015)):
-        parents = evenness_order(points, len(points) // 2)[: len(points) // 2]
+        parents = elimination_order(points, len(points) // 2)[: len(points) // 2]
         parents = parents[rng.integers(len(parents), size=count)]
         along = torch.linalg.cross(normals[parents], stride * gaussian(rng, count, 3))
         points, normals = settle(solid, points[parents] + along, 2)
