@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -5,9 +6,10 @@ import numpy as np
 import pytest
 import trimesh
 from people import person
+from PIL import Image
 
 from odin_engine.cli import main
-from odin_engine.commands.batch import output_paths
+from odin_engine.commands.outputs import output_paths
 from odin_engine.formats.atomic import write_whole
 
 
@@ -70,9 +72,86 @@ def test_stems_that_macos_takes_for_one_get_different_outputs(tmp_path):
 def test_no_input_is_overwritten(tmp_path, cloud, capsys):
     cloud.export(tmp_path / "scan.ply")
     before = (tmp_path / "scan.ply").read_bytes()
-    assert main(["resample", str(tmp_path / "scan.ply"), "--out", str(tmp_path)]) == 1
+    assert main(["resample", str(tmp_path / "scan.ply"), "--out", str(tmp_path), "--overwrite"]) == 1
     assert "would overwrite" in capsys.readouterr().err
     assert (tmp_path / "scan.ply").read_bytes() == before
+
+
+def save_ball(path, radius=1.0):
+    path.parent.mkdir(exist_ok=True)
+    trimesh.creation.icosphere(2, radius).export(path)
+    return path
+
+
+def odin(*arguments):
+    return main(list(map(str, arguments)))
+
+
+def test_only_an_unchanged_result_of_the_same_input_is_replaced(tmp_path, capsys):
+    own, target = save_ball(tmp_path / "a" / "scan.obj"), save_ball(tmp_path / "a" / "scan.ply", 3)
+
+    def is_refused(source, cause):
+        before = target.read_bytes()
+        status = odin("resample", source, "--out", target.parent)
+        return status == 1 and cause in capsys.readouterr().err and target.read_bytes() == before
+
+    assert is_refused(own, "not an unchanged result")
+    assert odin("resample", own, "--out", target.parent, "--overwrite") == 0
+    assert is_refused(save_ball(tmp_path / "b" / "scan.obj"), "another input")
+    folder = (tmp_path / "a").rename(tmp_path / "moved")
+    own, target = save_ball(folder / "scan.obj", 2), folder / "scan.ply"
+    assert odin("resample", own, "--out", folder) == 0
+    assert trimesh.load(target).extents == pytest.approx(4, abs=0.1)
+    target.write_bytes(target.read_bytes()[:-1] + b"?")
+    assert is_refused(own, "not an unchanged result")
+
+
+@pytest.mark.parametrize("flags", [[], ["--sequence"]])
+def test_a_second_scan_of_one_name_leaves_the_first_ones_fit(tmp_path, cloud, capsys, flags):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        cloud.export(tmp_path / folder / "scan.ply")
+    command = ["register", "--quality=fast", *flags, "--out", tmp_path]
+    assert odin(*command, tmp_path / "a" / "scan.ply") == 0
+    first = (tmp_path / "scan.npz").read_bytes()
+    assert odin(*command, tmp_path / "b" / "scan.ply") == 1
+    assert "another input" in capsys.readouterr().err
+    assert odin(*command, tmp_path / "a" / "scan.ply", "--resume") == 0
+    assert (tmp_path / "scan.npz").read_bytes() == first
+
+
+def test_a_folder_is_shared_among_processes_and_resumed_where_it_has_changed(tmp_path, capsys):
+    scans, out = tmp_path / "scans", tmp_path / "out"
+    for number in (1, 2, 3):
+        save_ball(scans / f"{number}.off", number)
+    (scans / "4.off").write_text("OFF")
+    assert odin("resample", scans, "--out", out, "--processes", 2) == 1
+    assert "4.off is damaged" in capsys.readouterr().err
+    assert [trimesh.load(out / f"{n}.ply").extents[0].round() for n in (1, 2, 3)] == [2, 4, 6]
+
+    def made(*flags):
+        assert odin("resample", scans, "--out", out, "--resume", *flags) == 0
+        return re.findall(r"(\d)\.ply:", capsys.readouterr().out)
+
+    save_ball(scans / "2.off", 20)
+    save_ball(scans / "4.off")
+    assert made() == ["2", "4"]
+    assert made() == []
+    assert made("--ratio", 0.5) == ["1", "2", "3", "4"]
+
+
+def test_named_columns_and_a_textures_colours_reach_the_result(tmp_path, capsys):
+    ball = trimesh.creation.icosphere(2)
+    np.savetxt(tmp_path / "table.csv", ball.vertices * (1, 2, 3), delimiter=",", header="a,b,c")
+    ball.visual = trimesh.visual.TextureVisuals(
+        ball.vertices[:, :2], image=Image.new("RGB", (2, 2), (9, 99, 199))
+    )
+    ball.export(tmp_path / "textured.obj")
+    command = ["resample", tmp_path / "table.csv", tmp_path / "textured.obj", "--out", tmp_path]
+    assert odin(*command) == 1 and "--columns" in capsys.readouterr().err
+    assert odin(*command, "--columns", "c,b,a") == 0
+    assert trimesh.load(tmp_path / "table.ply").extents == pytest.approx([6, 4, 2], abs=0.2)
+    assert (trimesh.load(tmp_path / "textured.ply").colors[:, :3] == (9, 99, 199)).all()
 
 
 @pytest.mark.parametrize(
@@ -89,7 +168,7 @@ def test_a_disk_that_fills_leaves_the_old_result(tmp_path, cloud, capsys, comman
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
     try:
-        status = main([*arguments, str(out)])
+        status = main([*arguments, str(out), "--overwrite"])
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert status == 1 and f"File too large: '{out / result}'" in capsys.readouterr().err

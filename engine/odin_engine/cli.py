@@ -1,10 +1,10 @@
 """The `odin` command."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from odin_engine.commands.batch import tell
 from odin_engine.errors import OdinError
 from odin_engine.notices import notices_to
 
@@ -30,10 +30,6 @@ def add_command(
     parser = commands.add_parser(name, help=about, description=about)
     command.add_arguments(parser)
     parser.set_defaults(run=command.run)
-
-
-def tell(text: str) -> None:
-    print(f"odin: {text}", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

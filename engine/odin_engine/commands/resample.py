@@ -2,20 +2,25 @@
 
 import argparse
 import time
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from odin_engine.commands.arguments import add_device
-from odin_engine.commands.batch import for_each_file
+from odin_engine.commands.batch import Outcome, add_batch_options, attempt, for_each_file
+from odin_engine.commands.outputs import Output
 from odin_engine.resampling.options import MAX_RATIO, ResampleOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "clouds", nargs="+", type=Path, metavar="CLOUD", help="of a mesh, the vertices are used"
+        "clouds",
+        nargs="+",
+        type=Path,
+        metavar="CLOUD",
+        help="or a folder of them; of a mesh, the vertices are used",
     )
-    parser.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="gets <stem>.ply for each cloud"
-    )
+    add_batch_options(parser, ".ply")
     size = parser.add_mutually_exclusive_group()
     size.add_argument(
         "--ratio", type=float, default=1.0, help=f"1 denoises; up to {MAX_RATIO} upsamples; less thins"
@@ -30,17 +35,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     options = ResampleOptions(args.ratio, args.count, args.drop_strays, args.seed, args.device)
+    return for_each_file(args.clouds, args, ".ply", options, partial(_resample_each, options, args.columns))
 
-    from odin_engine.formats.ply import write_cloud
-    from odin_engine.formats.scans import read_scan
-    from odin_engine.resampling.pipeline import resample
 
-    def job(source: Path, target: Path) -> None:
+def _resample_each(options: ResampleOptions, columns: str, outputs: Sequence[Output]) -> Iterator[Outcome]:
+    from odin_engine import read_scan, resample
+    from odin_engine.formats.ply import cloud_as_ply
+
+    def make(output: Output) -> str:
         start = time.perf_counter()
-        scan = read_scan(source)
-        result = resample(scan, options)
-        write_cloud(target, result.points, result.normals, result.colours)
-        sizes = f"{len(scan.points):,} points to {len(result.points):,}"
-        print(f"{target}: {sizes}, noise {result.noise:.2g}, {time.perf_counter() - start:.1f} s")
+        scan = read_scan(output.source, columns)
+        cloud = resample(scan, options)
+        output.write(
+            cloud_as_ply(cloud.points, cloud.normals, cloud.colours, cloud.splats, output.stamp.decode())
+        )
+        sizes = f"{len(scan.points):,} points to {len(cloud.points):,}"
+        return f"{sizes}, noise {cloud.noise:.2g}, {time.perf_counter() - start:.1f} s"
 
-    return for_each_file(args.clouds, args.out, ".ply", job)
+    return (attempt(output, partial(make, output)) for output in outputs)

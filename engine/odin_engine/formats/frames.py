@@ -19,22 +19,23 @@ def natural_order(path: Path) -> list[Any]:
 @dataclass(frozen=True)
 class ScanFiles(Sequence[Scan]):
     paths: list[Path]
+    columns: str = ""
 
     @classmethod
-    def in_order(cls, given: Sequence[Path]) -> "ScanFiles":
+    def in_order(cls, given: Sequence[Path], columns: str = "") -> "ScanFiles":
         """The files, and the scans in the folders, by the numbers in their names."""
         paths = [path for path in given if not path.is_dir()]
         for folder in filter(Path.is_dir, given):
             paths += [path for path in folder.glob("[!.]*") if path.suffix.lower() in READERS]
         if not paths:
             raise OdinError(f"There are no scan files in {', '.join(map(str, given))}.")
-        return cls(sorted(paths, key=natural_order))
+        return cls(sorted(paths, key=natural_order), columns)
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def __getitem__(self, index: Any) -> Any:
         try:
-            return read_scan(self.paths[index])
+            return read_scan(self.paths[index], self.columns)
         except OdinError as error:
             raise OdinError(f"{self.paths[index]}: {error}") from error

@@ -147,27 +147,37 @@ def write_cloud(
     normals: Float[np.ndarray, "points 3"] | None = None,
     colours: Float[np.ndarray, "points 3"] | None = None,
     splats: Splats | None = None,
-    comment: str = "",
 ) -> None:
+    with write_whole(path) as file:
+        file.write(cloud_as_ply(points, normals, colours, splats))
+
+
+def cloud_as_ply(
+    points: Float[np.ndarray, "points 3"],
+    normals: Float[np.ndarray, "points 3"] | None,
+    colours: Float[np.ndarray, "points 3"] | None,
+    splats: Splats | None,
+    comment: str = "",
+) -> bytes:
     """A binary PLY, with positions in double precision so that survey coordinates survive."""
     columns = dict(zip("xyz", points.T.astype("<f8"), strict=True))
     if normals is not None:
         columns.update(zip(NORMAL, normals.T.astype("<f4"), strict=True))
     if colours is not None:
         columns.update(zip(RGB, (255 * colours.T.clip(0, 1)).round().astype(np.uint8), strict=True))
-    write_vertices(path, columns | (splat_columns(splats) if splats else {}), comment)
+    return _as_ply(columns | (splat_columns(splats) if splats else {}), comment)
 
 
 def write_splats(path: Path, points: Float[np.ndarray, "points 3"], splats: Splats) -> None:
     """Laid out as by the first Gaussian splatting code, whose unused normals some viewers count on."""
     columns = dict(zip("xyz", points.T.astype("<f4"), strict=True))
-    write_vertices(
-        path, columns | dict.fromkeys(NORMAL, np.zeros(len(points), "<f4")) | splat_columns(splats)
-    )
+    columns |= dict.fromkeys(NORMAL, np.zeros(len(points), "<f4")) | splat_columns(splats)
+    with write_whole(path) as file:
+        file.write(_as_ply(columns))
 
 
-def write_vertices(path: Path, columns: dict[str, np.ndarray], comment: str = "") -> None:
+def _as_ply(columns: dict[str, np.ndarray], comment: str = "") -> bytes:
     layout = [(name, column.dtype) for name, column in columns.items()]
     vertices = PlyElement.describe(np.rec.fromarrays(list(columns.values()), layout), "vertex")
-    with write_whole(path) as file:
-        PlyData([vertices], byte_order="<", comments=comment.splitlines()).write(file)
+    PlyData([vertices], byte_order="<", comments=comment.splitlines()).write(content := io.BytesIO())
+    return content.getvalue()
