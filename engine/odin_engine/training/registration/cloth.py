@@ -49,7 +49,11 @@ def with_skirt(cloud: Cloud, person: Person, length: float, rng: np.random.Gener
     in_legs = np.isin(cloud.sources, person.leg_vertices)
     hidden = in_legs & (cKDTree(np.vstack([left[covered], right[covered]])).query(cloud.points)[0] < 0.125)
     gap, nearest = cKDTree(cloud.points[in_legs]).query(points)
-    skirt = Cloud(points, outward, np.where(gap < _LOOSE_FROM_M, cloud.sources[in_legs][nearest], LOOSE))
+    under = cloud[in_legs][nearest]
+    heights = np.einsum("ni,ni->n", points - under.points, under.normals)
+    skirt = Cloud(
+        points, outward, np.where(gap < _LOOSE_FROM_M, under.sources, LOOSE), under.depths + heights
+    )
     return joined([cloud[~hidden], skirt])
 
 
@@ -69,7 +73,7 @@ def with_drape(cloud: Cloud, person: Person, up: Float[np.ndarray, " 3"], rng: n
     points = start + np.outer(along, end - start) + np.outer(sag, belly)
     points -= np.outer(drop * down * (0.6 + 0.4 * sag) + rng.uniform(0, 0.15) * sag, up)
     points += np.outer(0.015 * ripples(along / 2, down, rng) + side * rng.uniform(0, 0.03), normal)
-    return joined([cloud, Cloud(points, np.outer(side, normal), np.full(count, LOOSE))])
+    return joined([cloud, Cloud.off_body(points, np.outer(side, normal), LOOSE)])
 
 
 def with_carried(
@@ -90,7 +94,7 @@ def with_carried(
     points = top + np.outer(down, rng.normal(0, 0.07, 3) - drop * up)
     points += np.outer(np.sin(np.pi * down), rng.normal(0, 0.04, 3))
     points += swell[:, None] * (thick * outward + np.outer((wide - thick) * (outward @ across), across))
-    return joined([cloud, Cloud(points, outward, np.full(count, HELD))])
+    return joined([cloud, Cloud.off_body(points, outward, HELD)])
 
 
 def with_strands(cloud: Cloud, person: Person, rng: np.random.Generator) -> Cloud:
@@ -99,4 +103,4 @@ def with_strands(cloud: Cloud, person: Person, rng: np.random.Generator) -> Clou
     outward = unit(rng.normal((0, 0.4, -0.6), 1, (count, 3)))
     local = (0, 0.08, 0) + outward * rng.uniform(0.085, rng.uniform(0.1, 0.15), (count, 1))
     turn = person.turns[15]
-    return joined([cloud, Cloud(person.joints[15] + local @ turn.T, outward @ turn.T, np.full(count, LOOSE))])
+    return joined([cloud, Cloud.off_body(person.joints[15] + local @ turn.T, outward @ turn.T, LOOSE)])

@@ -17,12 +17,18 @@ class Cloud:
     sources: Int[np.ndarray, " points"]
     """The body's vertex under each point, or LOOSE, HELD or SCENERY. A second person's vertices are
     numbered after the first one's."""
+    depths: Float[np.ndarray, " points"]
+    """How far that vertex's skin lies beneath the point, in metres."""
+
+    @classmethod
+    def off_body(cls, points: np.ndarray, normals: np.ndarray, source: int) -> "Cloud":
+        return cls(points, normals, np.full(len(points), source), np.zeros(len(points)))
 
     def __len__(self) -> int:
         return len(self.points)
 
     def __getitem__(self, kept: np.ndarray) -> "Cloud":
-        return Cloud(self.points[kept], self.normals[kept], self.sources[kept])
+        return Cloud(*(column[kept] for column in vars(self).values()))
 
 
 def joined(clouds: Sequence[Cloud]) -> Cloud:

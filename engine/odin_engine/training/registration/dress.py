@@ -5,19 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from jaxtyping import Float, Int
-from scipy.spatial import cKDTree
 
 from odin_engine.body.angles import to_rotations
-from odin_engine.geometry.mesh import vertex_normals
 from odin_engine.geometry.rotations import rotate
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
 from odin_engine.training.registration.cloud import Cloud, unit
 from odin_engine.training.registration.garments import Garments
+from odin_engine.training.registration.outfits import Tailor
 from odin_engine.training.registration.people import People, people_of
 
 POINTS_PER_M2 = 2800
-STANDARD_HEIGHT_M = 1.7
-CARTOON_SHARE = 0.07
+"""About 5,000 on a person, so that one side of them still has the 2,048 that the denoiser takes."""
+_HEAD_TO_ANKLE_M = 0.85 * 1.7
+"""Between those joints, in a person 1.7 m high."""
+_CARTOON_SHARE = 0.07
+"""Of the people: enough to find a game character's huge head, and too few to expect one."""
+_BROAD_TRAITS = 4
+"""The leading betas, which hold size, age, sex and weight."""
 _Y = np.eye(3)[1]
 
 
@@ -31,61 +35,39 @@ class Person:
     vertex_turns: Float[np.ndarray, "verts 3 3"]
     leg_vertices: Int[np.ndarray, " legs"]
     outside: Cloud
+    betas: Float[torch.Tensor, " betas"]
+    scale: float
+
+
+def _creased(cloud: Cloud, rng: np.random.Generator) -> Cloud:
+    """With creases finer than the mesh, a few centimetres apart, where there is cloth with room for them."""
+    rates = rng.normal(0, rng.uniform(40, 110), (3, 6))
+    phases = cloud.points @ rates + 2 * np.sin(cloud.points @ rng.normal(0, 12, (3, 6)))
+    heights_m = (0.15 * cloud.depths).clip(0, rng.uniform(0, 0.0025))[:, None]
+    rises, slopes = heights_m * np.sin(phases).sum(1, keepdims=True), heights_m * np.cos(phases) @ rates.T
+    slopes -= cloud.normals * np.einsum("ni,ni->n", slopes, cloud.normals)[:, None]
+    points = cloud.points + rises * cloud.normals
+    return Cloud(points, unit(cloud.normals - slopes), cloud.sources, cloud.depths + rises[:, 0])
 
 
 class Wardrobe:
     def __init__(self, people: People | None = None, garments: Garments | None = None) -> None:
-        self.garments = garments
         self.people = people or people_of()
         self.body = body = self.people.body
-        self.rest = body.template.numpy()
-        self.at = dict(zip(body.joint_names, body.joint_template.numpy(), strict=True))
-        # Cloth does not follow nostrils and toes, so it is lifted along smoothed normals.
-        normals = (vertex_normals(body.template, body.faces) * body.areas[:, None]).numpy()
-        near = cKDTree(self.rest).query(self.rest, 24)[1]
-        self.normals = (normals[near].sum(1) / (body.areas.numpy()[near].sum(1) + 1e-9)[:, None]).astype("f4")
-        rng = np.random.default_rng(0)
-        self.swells, self.folds = (
-            np.sin(rng.normal(0, rate, (64, 3)) @ self.rest.T + rng.uniform(0, 7, (64, 1))).astype("f4")
-            for rate in (7, 35)
-        )
-        self.leg_vertices = np.flatnonzero(self.rest[:, 1] < self.at["pelvis"][1])
+        self.tailor, self.rest = Tailor(body, garments), body.template.numpy()
+        self.leg_vertices = np.flatnonzero(self.rest[:, 1] < self.tailor.at["pelvis"][1])
         self.faces = body.faces[(body.areas[body.faces] > 0).all(1)].numpy()
         self.face_areas = np.linalg.norm(face_normals(self.rest[self.faces]), axis=1) / 2
 
-    def waves(self, bank: Float[np.ndarray, "waves verts"], rng: np.random.Generator) -> np.ndarray:
-        """A random field over the body, of about unit spread."""
-        return bank[rng.integers(len(bank), size=4)].sum(0) * 0.7
+    def _warp(self, rest: Float[np.ndarray, "verts 3"], rng: np.random.Generator) -> np.ndarray:
+        """Offsets to bodies that the shape space does not hold: real flesh, and smoothed models."""
+        tailor = self.tailor
+        warp = np.stack([tailor.waves(tailor.swells, rng) for _ in range(3)], 1) * rng.uniform(0, 0.006)
+        swells, bulges = (tailor.waves(bank, rng) for bank in (tailor.swells, tailor.folds))
+        warp += tailor.normals * (swells * rng.uniform(0, 0.004) + bulges * rng.uniform(0, 0.002))[:, None]
+        return warp + (tailor.smoothed(rest, rng.integers(1, 4)) - rest) * (rng.random() < 0.3)
 
-    def thickness_m(self, rng: np.random.Generator) -> Float[np.ndarray, " verts"]:
-        x, y, z = self.rest.T
-        waist, neck, ankle = self.at["pelvis"][1], self.at["neck"][1], self.at["left_ankle"][1]
-
-        def past(value: np.ndarray, edge: float) -> np.ndarray:
-            return ((value - edge) * 50 + 0.5).clip(0, 1)
-
-        def bulk() -> float:
-            return min(0.003 + rng.exponential(0.011), 0.06)
-
-        cuff = rng.choice([0.18, 0.33, 0.5, 0.64, 0.66])
-        top = past(y, waist + rng.uniform(-0.18, 0.1)) * past(-y, -neck - 0.02) * past(-abs(x), -cuff)
-        hem = rng.choice([ankle, ankle, ankle, -0.45, -0.25])
-        trousers = past(-y, -waist - 0.05) * past(y, hem) * (1 + rng.uniform(0, 1.2) * -y.clip(max=0))
-        cloth = np.maximum(top * bulk(), trousers * bulk())
-        if self.garments is not None and len(self.garments.suits) and rng.random() < 0.5:
-            # Real clothes are looser than MakeHuman's.
-            cloth = rng.choice(self.garments.suits) * rng.uniform(0.7, 2)
-        cloth *= (1 + 0.35 * self.waves(self.swells, rng) + 0.25 * self.waves(self.folds, rng)).clip(0.1)
-        shoes = past(-y, -ankle - rng.uniform(0, 0.2) ** 2 * 5) * rng.uniform(0, 0.022)
-        hair = past(y - 0.9 * z, neck + 0.06) * past(y, neck + 0.02) * 1.3 * bulk()
-        if self.garments is not None:
-            shoes, hair = (
-                rng.choice(made) * rng.uniform(0.6, 1.3) if len(made) and rng.random() < 0.5 else generated
-                for made, generated in ((self.garments.shoes, shoes), (self.garments.headwear, hair))
-            )
-        return np.maximum(np.maximum(cloth, shoes), hair)
-
-    def cartoon(self, betas: torch.Tensor, rng: np.random.Generator) -> Float[np.ndarray, "verts 3"]:
+    def _cartoon(self, betas: torch.Tensor, rng: np.random.Generator) -> Float[np.ndarray, "verts 3"]:
         """Offsets that make the head huge, blocky and faceless, and the feet big."""
         rest, joints = (rows.numpy() for rows in self.body.shaped(betas))
         head, weights = self.body.joint_names.index("head"), self.body.weights.numpy()
@@ -101,6 +83,17 @@ class Wardrobe:
             offsets += weights[:, [ankle, foot]].sum(1, keepdims=True) * (rest - joints[ankle]) * growth
         return offsets
 
+    def _sampled(self, outer: np.ndarray, depths: np.ndarray, rng: np.random.Generator) -> Cloud:
+        # Drawn by resting area and then by stretch, which is cheaper than measuring every face.
+        count = int(POINTS_PER_M2 * self.face_areas.sum())
+        drawn = pick_by_weight(self.face_areas, count, rng)
+        corners = outer[self.faces[drawn]]
+        normals = face_normals(corners)
+        stretch = (np.linalg.norm(normals, axis=1) / self.face_areas[drawn]).clip(max=16)
+        kept = pick_by_weight(stretch, count, rng)
+        faces = self.faces[drawn[kept]]
+        return Cloud(points_in(corners[kept], rng), unit(normals[kept]), faces[:, 0], depths[faces].mean(1))
+
     def person(
         self,
         angles: Float[torch.Tensor, "joints 3"],
@@ -109,32 +102,27 @@ class Wardrobe:
     ) -> Person:
         population = self.people.betas
         first, second = population[rng.integers(len(population), size=2)]
+        is_cartoon = rng.random() < _CARTOON_SHARE
         # Mostly between two people, since the population is rich in caricatures.
-        betas = first.lerp(second, rng.uniform(0, 0.5))
-        # Bodies that the shape space does not hold.
-        warp = np.stack([self.waves(self.swells, rng) for _ in range(3)], 1) * rng.uniform(0, 0.006)
-        warp += self.normals * (self.waves(self.swells, rng) * rng.uniform(0, 0.004))[:, None]
-        if rng.random() < CARTOON_SHARE:
-            betas = first
-            warp += self.cartoon(betas, rng)
+        betas = first if is_cartoon else first.lerp(second, rng.uniform(0, 0.5))
+        if rng.random() < 0.5:  # plainer still, in all but the broad traits
+            betas = torch.cat([betas[:_BROAD_TRAITS], betas[_BROAD_TRAITS:] * rng.uniform(0.4, 0.9)])
+        rest, rest_joints = (rows.numpy() for rows in self.body.shaped(betas))
+        scale = float(_HEAD_TO_ANKLE_M / (rest_joints[15, 1] - rest_joints[7, 1]))
+        warp = self._warp(rest, rng) + (self._cartoon(betas, rng) if is_cartoon else 0)
         rotations = to_rotations(angles, self.body.joint_names)
         posed = self.body.posed(rotations, betas, torch.tensor(warp, dtype=torch.float32))
-        tall = posed.rest_joints[[15, 7], 1]
-        scale = float(0.85 * STANDARD_HEIGHT_M / (tall[0] - tall[1]))
 
-        skin = outer = posed.vertices.numpy() * scale
-        if rng.random() < 0.65:
-            lift = torch.tensor(self.normals * self.thickness_m(rng)[:, None], dtype=torch.float32)
-            lifted = rotate(posed.vertex_turns, lift).numpy()
-            # Slack cloth rests on what faces up, and hangs below what faces down.
-            outer = skin + lifted * (1 - rng.uniform(0, 0.8) * (unit(lifted) @ up))[:, None].astype("f4")
-        # Drawn by resting area and then by stretch, which is cheaper than measuring every face.
-        count = int(POINTS_PER_M2 * self.face_areas.sum())
-        drawn = pick_by_weight(self.face_areas, count, rng)
-        corners = outer[self.faces[drawn]]
-        normals = face_normals(corners)
-        stretch = (np.linalg.norm(normals, axis=1) / self.face_areas[drawn]).clip(max=16)
-        kept = pick_by_weight(stretch, count, rng)
-        outside = Cloud(points_in(corners[kept], rng), unit(normals[kept]), self.faces[drawn[kept], 0])
-        joints, turns = posed.joints.numpy() * scale, posed.turns.numpy()
-        return Person(skin, joints, turns, posed.vertex_turns.numpy(), self.leg_vertices, outside)
+        skin, turns = posed.vertices.numpy() * scale, posed.vertex_turns
+        hanging, stiff = self.tailor.outfit(rest * scale, rng)
+        # Slack cloth rests on what faces up, and hangs below what faces down.
+        upward = np.einsum("vi,vi->v", up.astype("f4") @ turns.numpy(), self.tailor.normals)
+        lift = (stiff + hanging * (1 - rng.uniform(0, 0.9) * upward)[:, None]).astype("f4")
+        depths = np.einsum("vi,vi->v", lift, unit(self.tailor.normals))
+        outside = self._sampled(skin + rotate(turns, torch.tensor(lift)).numpy(), depths, rng)
+        if hanging.any() and rng.random() < 0.65:
+            outside = _creased(outside, rng)
+        joints = posed.joints.numpy() * scale
+        return Person(
+            skin, joints, posed.turns.numpy(), turns.numpy(), self.leg_vertices, outside, betas, scale
+        )

@@ -48,9 +48,7 @@ def with_solid(
     local /= size_of(local)[1]
     normals = local ** (power - 1)
     normals[:, ::2] = local[:, ::2] ** (across - 1) * size_of(local)[0] ** (power - across)
-    solid = Cloud(
-        centre + (local * half) @ axes.T, unit(normals / half) @ axes.T, np.full(len(local), source)
-    )
+    solid = Cloud.off_body(centre + (local * half) @ axes.T, unit(normals / half) @ axes.T, source)
     return joined([cloud[size_of((cloud.points - centre) @ axes / half)[1][:, 0] > 1], solid])
 
 
@@ -67,7 +65,7 @@ def with_sheet(cloud: Cloud, normal: Vector, rng: np.random.Generator) -> Cloud:
     points = middle + (rng.uniform(-1, 1, (count, 3)) * half) @ axes_around(normal, rng).T
     if rng.random() < 0.3:  # rough ground
         points += np.outer(np.sin(points @ rng.normal(0, 9, (3, 4))).sum(1), normal * rng.uniform(0, 0.012))
-    return joined([cloud, Cloud(points, np.tile(normal, (count, 1)), np.full(count, SCENERY))])
+    return joined([cloud, Cloud.off_body(points, np.tile(normal, (count, 1)), SCENERY)])
 
 
 def with_support(cloud: Cloud, person: Person, up: Vector, statue: bool, rng: np.random.Generator) -> Cloud:

@@ -1,5 +1,7 @@
 """What scanners do to a surface: occlusion, missing parts, holes, uneven density, noise and strays."""
 
+from dataclasses import replace
+
 import numpy as np
 from jaxtyping import Bool, Float
 
@@ -65,9 +67,9 @@ def measured(cloud: Cloud, count: int, rng: np.random.Generator) -> Cloud:
         density[heights < np.quantile(heights, rng.uniform(0.3, 0.7))] /= _MOST_UNEVEN ** rng.random()
     cloud = cloud[np.argsort(rng.exponential(size=len(cloud)) / density)[:distinct]]
     noise_m = rng.choice([0.0005, 0.003, 0.007, 0.011], p=(0.42, 0.33, 0.1, 0.15)) * rng.uniform(0.6, 1.3)
-    cloud = Cloud(cloud.points + rng.normal(0, noise_m, cloud.points.shape), cloud.normals, cloud.sources)
+    cloud = replace(cloud, points=cloud.points + rng.normal(0, noise_m, cloud.points.shape))
     if rng.random() < 0.15:
         near = cloud[rng.integers(len(cloud), size=rng.integers(1, 12))]
         strays = near.points + rng.normal(0, 0.08, near.points.shape)
-        cloud = joined([Cloud(strays, near.normals, np.full(len(near), SCENERY)), cloud])
+        cloud = joined([Cloud.off_body(strays, near.normals, SCENERY), cloud])
     return cloud[np.resize(rng.permutation(len(cloud)), count)]

@@ -32,7 +32,7 @@ def _moved(person: Person, turn: Float[np.ndarray, "3 3"], shift: Float[np.ndarr
         joints=person.joints @ turn.T + shift,
         turns=turn @ person.turns,
         vertex_turns=turn.astype("f4") @ person.vertex_turns,
-        outside=Cloud(outside.points @ turn.T + shift, outside.normals @ turn.T, outside.sources),
+        outside=replace(outside, points=outside.points @ turn.T + shift, normals=outside.normals @ turn.T),
     )
 
 
