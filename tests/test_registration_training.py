@@ -3,7 +3,7 @@ import json
 import pytest
 import torch
 from people import person, write_clips
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from scipy.spatial.transform import Rotation
 
 from odin_engine import Options, Scan, register
@@ -12,10 +12,12 @@ from odin_engine.body.asset import CPU, load_body
 from odin_engine.body.collision import fill_with_balls
 from odin_engine.body.model import chain
 from odin_engine.cli import main
+from odin_engine.errors import OdinError
 from odin_engine.registration.network.weights import WEIGHTS_FILE, load_denoiser
 from odin_engine.schema import options
 from odin_engine.training import loop
 from odin_engine.training.clips import load_clips
+from odin_engine.training.optimiser import make_optimisers
 from odin_engine.training.poses import HARD_SQUEEZE_M, random_poses
 from odin_engine.training.registration import run
 from odin_engine.training.registration.examples import Examples
@@ -115,3 +117,36 @@ def test_the_papers_refinement_fits_the_scan(monkeypatch):
     monkeypatch.setitem(options.EFFORTS, "paper", options.Effort(1, 8, 1, 0, 4096, adam_steps=60))
     truth = person()
     assert truth.error_cm(register(truth.mesh(), Options(quality="paper")).best.vertices) < 2.5
+
+
+def write_as_version_1(path, version="1"):
+    """The shipped weights in the file that 0.2.0 wrote: no grouping head, and no word of one."""
+    architecture = (
+        '{"width": 128, "channels": 24, "heads": 6, "hidden": 320, "encoder_blocks": 6, "denoiser_blocks": 3,'
+        ' "landmarks": 104, "position_codes": true, "local_features": true, "diffusion": true}'
+    )
+    tensors = {key: value for key, value in load_file(WEIGHTS_FILE).items() if "grouping" not in key}
+    save_file(tensors, path, {"format_version": version, "architecture": architecture, "preset": "compact"})
+    return path
+
+
+def test_weights_from_the_first_format_still_register(tmp_path):
+    truth, options = (
+        person(),
+        Options(quality="fast", weights=write_as_version_1(tmp_path / "old.safetensors")),
+    )
+    assert truth.error_cm(register(truth.mesh(), options).best.vertices) < 2.5
+
+
+def test_weights_from_a_later_format_are_refused_by_name(tmp_path):
+    with pytest.raises(OdinError, match="format 99, from a later ODin"):
+        load_denoiser(write_as_version_1(tmp_path / "new.safetensors", "99"), CPU)
+
+
+def test_a_run_that_began_in_the_first_format_resumes(clips, tmp_path):
+    old = load_denoiser(write_as_version_1(tmp_path / "old.safetensors"), CPU)
+    parts = [part.state_dict() for part in (old, old, *make_optimisers(old, 1e-3))]
+    torch.save({"step": 1, "best": 0.1, "parts": parts}, tmp_path / "checkpoint.pt")
+    train(clips, tmp_path, "--steps", "2")
+    assert json.loads((tmp_path / "log.jsonl").read_text())["median_cm"] < 8
+    assert (tmp_path / "registration.safetensors").exists()

@@ -18,8 +18,10 @@ from odin_engine.motion.archives import NoPoses
 from odin_engine.motion.files import READ_SUFFIXES, read_motion
 
 NAMES = SMPL_NAMES[:BODY_JOINTS]
-HELD_OUT_ONE_IN = 10
-FRAMES_PER_CLIP = 600
+_HELD_OUT_ONE_IN = 10
+"""Whole clips, since a clip's frames are too alike to validate each other."""
+_FRAMES_PER_CLIP = 600
+"""At most, so that one long clip cannot outweigh the others."""
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,16 @@ class Frames:
     """Against gravity, in the root's frame."""
 
 
-def read_poses(path: Path) -> Float[Tensor, "frames joints 3"] | None:
+def _read_poses(path: Path) -> Float[Tensor, "frames joints 3"] | None:
     """None for an archive with no poses, such as AMASS's shape.npz."""
     try:
         poses = read_motion(path, Actor.of(load_body()), on_floor=False).on_joints(NAMES).poses
     except NoPoses:
         return None
-    return torch.tensor(poses[:: len(poses) // FRAMES_PER_CLIP + 1], dtype=torch.float32)
+    return torch.tensor(poses[:: len(poses) // _FRAMES_PER_CLIP + 1], dtype=torch.float32)
 
 
-def with_true_hinges(angles: Float[Tensor, "frames joints 3"]) -> Float[Tensor, "frames joints 3"]:
+def _with_true_hinges(angles: Float[Tensor, "frames joints 3"]) -> Float[Tensor, "frames joints 3"]:
     """The same joint positions, with each upper arm rolled so that its elbow bends about Y alone."""
     rotations = to_rotations(angles, NAMES)
     for side, sign in (("left", -1), ("right", 1)):
@@ -55,11 +57,11 @@ def with_true_hinges(angles: Float[Tensor, "frames joints 3"]) -> Float[Tensor, 
     return to_angles(rotations, NAMES)
 
 
-def to_frames(clips: list[Tensor]) -> Frames:
+def _to_frames(clips: list[Tensor]) -> Frames:
     rotations = to_matrix(torch.cat(clips))
     up = rotations[:, 0, 2].clone()
     rotations[:, 0] = torch.eye(3)
-    angles = with_true_hinges(to_angles(rotations, NAMES))
+    angles = _with_true_hinges(to_angles(rotations, NAMES))
     return Frames(
         torch.cat([angles, mirrored(angles, NAMES)]), torch.cat([up, up * torch.tensor([-1, 1, 1])])
     )
@@ -69,8 +71,8 @@ def load_clips(folder: Path) -> tuple[Frames, Frames]:
     """Frames to train on and frames to validate on, from different clips, each also mirrored."""
     found = (path for path in folder.rglob("[!.]*") if path.suffix.lower() in READ_SUFFIXES)
     paths = sorted(found, key=lambda path: (crc32(path.name.encode()), path))
-    clips = [poses for poses in map(read_poses, paths) if poses is not None]
+    clips = [poses for poses in map(_read_poses, paths) if poses is not None]
     if len(clips) < 2:
         raise OdinError(f"Training needs at least 2 clips (.npz, .smpl or .bvh); {folder} has {len(clips)}.")
-    held_out = -(-len(clips) // HELD_OUT_ONE_IN)
-    return to_frames(clips[held_out:]), to_frames(clips[:held_out])
+    held_out = -(-len(clips) // _HELD_OUT_ONE_IN)
+    return _to_frames(clips[held_out:]), _to_frames(clips[:held_out])

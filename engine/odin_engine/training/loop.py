@@ -5,7 +5,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -16,9 +16,13 @@ from odin_engine.training.optimiser import make_optimisers
 
 Network = TypeVar("Network", bound=nn.Module)
 
-WARM_UP_STEPS = 60
-DECAY_SHARE = 0.5
-AVERAGED_STEPS = 100
+_WARM_UP_STEPS = 60
+"""A few times the optimisers' momentum, which needs to settle."""
+_DECAY_SHARE = 0.5
+"""Of the steps, over which the rate falls to zero."""
+_AVERAGED_STEPS = 100
+"""The weights that are validated and kept are a running mean over about this many."""
+_CHECKPOINT_NAME, _CHECKPOINT_VERSION = "checkpoint.pt", 2
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,14 @@ class Schedule:
 
     def rate_at(self, step: int) -> float:
         """Flat, then falling to zero, so that a run can be lengthened until the fall begins."""
-        falling = (self.steps - step) / (DECAY_SHARE * self.steps)
-        return self.learning_rate * min(1, (step + 1) / WARM_UP_STEPS, falling)
+        falling = (self.steps - step) / (_DECAY_SHARE * self.steps)
+        return self.learning_rate * min(1, (step + 1) / _WARM_UP_STEPS, falling)
+
+
+def read_checkpoint(folder: Path) -> dict[str, Any] | None:
+    """Its "parts" are the states of the network, its running mean and the optimisers."""
+    path = folder / _CHECKPOINT_NAME
+    return torch.load(path, map_location="cpu", weights_only=True) if path.exists() else None
 
 
 def train(
@@ -51,11 +61,11 @@ def train(
     shares = [optimiser.defaults["lr"] / schedule.learning_rate for optimiser in optimisers]
     average = deepcopy(network).eval().requires_grad_(False)
     parts: list[nn.Module | torch.optim.Optimizer] = [network, average, *optimisers]
-    checkpoint, first, best = schedule.folder / "checkpoint.pt", 0, float("inf")
+    first, best = 0, float("inf")
     schedule.folder.mkdir(parents=True, exist_ok=True)
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        first, best = saved["step"], saved["best"]
+    if saved := read_checkpoint(schedule.folder):
+        # Another version validated on other scans, so its best score says nothing here.
+        first, best = saved["step"], saved["best"] if saved.get("version") == _CHECKPOINT_VERSION else best
         for part, state in zip(parts, saved["parts"], strict=True):
             part.load_state_dict(state)
 
@@ -71,7 +81,7 @@ def train(
                 optimiser.param_groups[0]["lr"] = share * schedule.rate_at(step)
                 optimiser.step()
         for mean, latest in zip(average.parameters(), network.parameters(), strict=True):
-            mean.lerp_(latest.detach(), 1 / min(AVERAGED_STEPS, 1 + step / 10))
+            mean.lerp_(latest.detach(), 1 / min(_AVERAGED_STEPS, 1 + step / 10))
         for kept, latest_buffer in zip(average.buffers(), network.buffers(), strict=True):
             kept.copy_(latest_buffer)
         losses.append(loss.item())
@@ -89,5 +99,8 @@ def train(
             bar.write(line)
             with (schedule.folder / "log.jsonl").open("a") as log:
                 print(line, file=log)
-            with write_whole(checkpoint) as file:
-                torch.save({"step": done, "best": best, "parts": [part.state_dict() for part in parts]}, file)
+            with write_whole(schedule.folder / _CHECKPOINT_NAME) as file:
+                states = [part.state_dict() for part in parts]
+                torch.save(
+                    {"version": _CHECKPOINT_VERSION, "step": done, "best": best, "parts": states}, file
+                )

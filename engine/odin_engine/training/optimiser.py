@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-SMALLEST_MUON_SIDE = 16
+_SMALLEST_MUON_SIDE = 16
+"""A thinner matrix is an input or an output layer, which Muon is not meant for."""
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
+def _orthogonalised(matrix: Tensor) -> Tensor:
     """`matrix` with its singular values pushed near 1, by the quintic Newton-Schulz steps of Muon."""
     tall = matrix.shape[0] > matrix.shape[1]
     wide = matrix.T if tall else matrix
@@ -33,7 +34,7 @@ class Muon(torch.optim.Optimizer):
                     continue
                 velocity = self.state[matrix].setdefault("velocity", torch.zeros_like(matrix))
                 velocity.lerp_(matrix.grad, 1 - group["momentum"])
-                update = orthogonalised(matrix.grad.lerp(velocity, group["momentum"]))
+                update = _orthogonalised(matrix.grad.lerp(velocity, group["momentum"]))
                 # Scaled to the size of an AdamW update, so that one learning rate serves both.
                 size = 0.2 * max(matrix.shape) ** 0.5
                 matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"] * size)
@@ -41,7 +42,7 @@ class Muon(torch.optim.Optimizer):
 
 def make_optimisers(network: nn.Module, lr: float, weight_decay: float = 0.02) -> list[torch.optim.Optimizer]:
     linear = [module.weight for module in network.modules() if isinstance(module, nn.Linear)]
-    matrices = [weight for weight in linear if min(weight.shape) >= SMALLEST_MUON_SIDE]
+    matrices = [weight for weight in linear if min(weight.shape) >= _SMALLEST_MUON_SIDE]
     taken = set(map(id, matrices))
     rest = [parameter for parameter in network.parameters() if id(parameter) not in taken]
     return [

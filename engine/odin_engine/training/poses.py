@@ -16,15 +16,15 @@ from odin_engine.training.clips import Frames
 
 Poses = Float[Tensor, "poses joints 3"]
 
-NAMES = SMPLH_NAMES
-LEG, ARM = ("hip", "knee", "ankle", "foot"), ("collar", "shoulder", "elbow", "wrist")
-TRUNK, HEAD = ("spine1", "spine2", "spine3"), ("neck", "head")
-SQUEEZE_M, HARD_SQUEEZE_M = 0.025, 0.06
+_NAMES = SMPLH_NAMES
+_LEG, _ARM = ("hip", "knee", "ankle", "foot"), ("collar", "shoulder", "elbow", "wrist")
+_TRUNK, _HEAD = ("spine1", "spine2", "spine3"), ("neck", "head")
+_SQUEEZE_M, HARD_SQUEEZE_M = 0.025, 0.06
 """How far limbs may sink into each other: as flesh gives, and now and then as a game character's do."""
 
 
-def joints_of(kinds: tuple[str, ...], side: str = "") -> Bool[Tensor, "joints 1"]:
-    return torch.tensor([[kind_of(name) in kinds and side in name] for name in NAMES])
+def _joints_of(kinds: tuple[str, ...], side: str = "") -> Bool[Tensor, "joints 1"]:
+    return torch.tensor([[kind_of(name) in kinds and side in name] for name in _NAMES])
 
 
 class Dice:
@@ -46,33 +46,38 @@ class Dice:
         return weights.multinomial(self.count, replacement=True, generator=self.generator)
 
     def posture(self, postures: list[Posture]) -> Poses:
-        table = torch.stack([on_both_sides(posture, NAMES) for posture in postures])
+        table = torch.stack([on_both_sides(posture, _NAMES) for posture in postures])
         return table[self.among(torch.ones(len(table)))]
 
 
-def mixed_limbs(angles: Poses, clips: Poses, rarity: Tensor, dice: Dice) -> Poses:
+def _mixed_limbs(angles: Poses, clips: Poses, rarity: Tensor, dice: Dice) -> Poses:
     """Each limb may come from another frame, a named posture, or anywhere within its limits."""
-    low, high = limits(NAMES, angles.device)
+    low, high = limits(_NAMES, angles.device)
     kinds: tuple[str, ...]
-    for kinds, postures in ((LEG, LEGS), (ARM, ARMS)):
-        named = dice.posture(list(postures.values())) + 0.13 * dice.normal(len(NAMES), 3)
-        angles = named.where(dice.chance(0.25) & joints_of(kinds), angles)
+    for kinds, postures in ((_LEG, LEGS), (_ARM, ARMS)):
+        named = dice.posture(list(postures.values())) + 0.13 * dice.normal(len(_NAMES), 3)
+        angles = named.where(dice.chance(0.25) & _joints_of(kinds), angles)
         for side in ("left", "right"):
-            named = dice.posture(list(postures.values())) + 0.15 * dice.normal(len(NAMES), 3)
-            angles = named.where(dice.chance(0.07) & joints_of(kinds, side), angles)
-    parts = [(kinds, side) for kinds in (LEG, ARM) for side in ("left", "right")] + [(TRUNK, ""), (HEAD, "")]
+            named = dice.posture(list(postures.values())) + 0.15 * dice.normal(len(_NAMES), 3)
+            angles = named.where(dice.chance(0.07) & _joints_of(kinds, side), angles)
+    parts = [(kinds, side) for kinds in (_LEG, _ARM) for side in ("left", "right")] + [
+        (_TRUNK, ""),
+        (_HEAD, ""),
+    ]
     for kinds, side in parts:
-        anywhere = low.lerp(high, (dice.uniform(len(NAMES), 3) + dice.uniform(len(NAMES), 3)) / 2)
-        angles = clips[dice.among(rarity)].where(dice.chance(0.12) & joints_of(kinds, side), angles)
-        angles = anywhere.where(dice.chance(0.08 if kinds == LEG else 0.18) & joints_of(kinds, side), angles)
+        anywhere = low.lerp(high, (dice.uniform(len(_NAMES), 3) + dice.uniform(len(_NAMES), 3)) / 2)
+        angles = clips[dice.among(rarity)].where(dice.chance(0.12) & _joints_of(kinds, side), angles)
+        angles = anywhere.where(
+            dice.chance(0.08 if kinds == _LEG else 0.18) & _joints_of(kinds, side), angles
+        )
     return angles
 
 
-def with_living_arms(angles: Poses, dice: Dice) -> Poses:
+def _with_living_arms(angles: Poses, dice: Dice) -> Poses:
     """Collars that follow the arm, and a forearm that shares the hand's twist. The arms point as before."""
-    rotations = to_rotations(angles, NAMES)
+    rotations = to_rotations(angles, _NAMES)
     for side, sign in (("left", 1), ("right", -1)):
-        collar, shoulder, elbow, wrist = (NAMES.index(f"{side}_{kind}") for kind in ARM)
+        collar, shoulder, elbow, wrist = (_NAMES.index(f"{side}_{kind}") for kind in _ARM)
         _, forward, lift = angles[:, shoulder].T
         follow = [0 * lift, 0.16 * forward, lift * torch.where(sign * lift > 0, 0.35, 0.14)]
         shrug = torch.stack(follow, 1) * 1.8 * dice.uniform(1) + dice.normal(3) * torch.tensor(
@@ -87,37 +92,37 @@ def with_living_arms(angles: Poses, dice: Dice) -> Poses:
         )
         rotations[:, elbow] = rotations[:, elbow] @ turn
         rotations[:, wrist] = turn.mT @ rotations[:, wrist]
-    return to_angles(rotations, NAMES)
+    return to_angles(rotations, _NAMES)
 
 
 def random_poses(frames: Frames, count: int, seed: int) -> Frames:
     """`count` poses of SMPL-H's 52 joints, as angles for `body.angles.to_rotations`."""
     dice = Dice(3 * count + 16, seed)
-    clips = torch.nn.functional.pad(frames.angles, (0, 0, 0, len(NAMES) - BODY_JOINTS))
+    clips = torch.nn.functional.pad(frames.angles, (0, 0, 0, len(_NAMES) - BODY_JOINTS))
     # Most frames are of walking, so the unusual ones are drawn more often.
     rarity = (frames.angles - frames.angles.mean(0)).flatten(1).norm(dim=1).clamp_max(4).square()
     chosen = dice.among(rarity)
-    angles = mixed_limbs(clips[chosen], clips, rarity, dice) + 0.06 * dice.normal(len(NAMES), 3)
+    angles = _mixed_limbs(clips[chosen], clips, rarity, dice) + 0.06 * dice.normal(len(_NAMES), 3)
 
     # How people stand for a scanner, and how characters are modelled.
     posing = dice.chance(0.12)
     stance = dice.posture([LEGS["standing"], LEGS["standing"], LEGS["astride"]])
     stance += dice.posture([ARMS["T"], ARMS["A"], ARMS["at the sides"]])
-    angles = (stance + 0.12 * dice.uniform(1, 1) * dice.normal(len(NAMES), 3)).where(posing, angles)
+    angles = (stance + 0.12 * dice.uniform(1, 1) * dice.normal(len(_NAMES), 3)).where(posing, angles)
     up = torch.eye(3)[1].where(posing[:, 0], frames.up[chosen])
     up = normalize(dice.normal(3), dim=1).where(dice.chance(0.15)[:, 0], up)
 
-    fist = on_both_sides(hand(1.0), NAMES)[BODY_JOINTS:].unflatten(0, (2, 5, 3))
+    fist = on_both_sides(hand(1.0), _NAMES)[BODY_JOINTS:].unflatten(0, (2, 5, 3))
     curl = (1.3 * dice.uniform(2, 1, 1, 1) ** 1.5 - 0.05).clamp(0, 1) + 0.08 * dice.normal(2, 5, 1, 1)
     angles[:, BODY_JOINTS:] += (curl * fist).flatten(1, 3)
     angles[:, 0] = 0
-    angles = with_living_arms(angles, dice).clamp(*limits(NAMES, angles.device))
+    angles = _with_living_arms(angles, dice).clamp(*limits(_NAMES, angles.device))
 
     body = load_body(hands=True)
     balls = fill_with_balls(body)
     overlaps = balls.overlaps_m(
-        balls.centres(*chain(to_rotations(angles, NAMES), body.joint_template, SMPLH_PARENTS))
+        balls.centres(*chain(to_rotations(angles, _NAMES), body.joint_template, SMPLH_PARENTS))
     )
-    allowed = torch.where(dice.chance(0.3), HARD_SQUEEZE_M, SQUEEZE_M)
+    allowed = torch.where(dice.chance(0.3), HARD_SQUEEZE_M, _SQUEEZE_M)
     kept = (overlaps > allowed).flatten(1).any(1).argsort(stable=True)[:count]
     return Frames(angles[kept], up[kept])

@@ -11,8 +11,9 @@ from odin_engine.registration.network.denoiser import PARTS, Denoiser, Grouping,
 from odin_engine.registration.network.layers import Block, FrameMlp, Memoriser, Memory, Norm, Tokens
 from odin_engine.registration.network.patches import PatchEmbedding, Patches, cut_patches
 
-LOUDEST, QUIETEST = 12.0, 0.12
-DATA_SPREAD = 0.6
+_LOUDEST, _QUIETEST = 12.0, 0.12
+"""Noise in the network's frame: from twenty times a body's spread down to about 6 cm."""
+_DATA_SPREAD = 0.6
 """The standard deviation of a body's coordinates in the network's frame."""
 
 
@@ -79,7 +80,7 @@ class CompactDenoiser(Denoiser):
         return cut_patches(scan)
 
     def noise_level(self, time: Float[Tensor, " batch"]) -> Float[Tensor, " batch"]:
-        return LOUDEST * (QUIETEST / LOUDEST) ** time
+        return _LOUDEST * (_QUIETEST / _LOUDEST) ** time
 
     def encode(self, members: Float[Tensor, "batch patches members 3"]) -> Conditioning:
         tokens = self.embed(members)
@@ -122,10 +123,10 @@ class CompactDenoiser(Denoiser):
     ) -> Float[Tensor, "blocks batch ordered 3"]:
         """The clean points as each block estimates them; the last is the answer."""
         if not self.size.diffusion:
-            noisy, sigma = 0 * noisy, 0 * sigma + LOUDEST
+            noisy, sigma = 0 * noisy, 0 * sigma + _LOUDEST
         sigma = sigma[:, None, None]
-        variance = sigma.square() + DATA_SPREAD**2
-        places = noisy * DATA_SPREAD**2 / variance
+        variance = sigma.square() + _DATA_SPREAD**2
+        places = noisy * _DATA_SPREAD**2 / variance
         local = self.local_to(places, scan.patches)
         offset = local.places - places
         phases = sigma.log() * sigma.new_tensor([0.3, 0.6, 1.2, 2.4])

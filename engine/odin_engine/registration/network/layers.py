@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention, softplus
 
 # What fills each head's 32 channels. A key also holds a place (4), and a value a place (3).
-KEY_NUMBERS, KEY_VECTORS = 19, 3
-VALUE_NUMBERS, VALUE_VECTORS = 20, 3
-HEAD_WIDTH = 32
+_KEY_NUMBERS, _KEY_VECTORS = 19, 3
+_VALUE_NUMBERS, _VALUE_VECTORS = 20, 3
+_HEAD_WIDTH = 32
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,14 @@ class Reader(nn.Module):
 class Memoriser(nn.Module):
     def __init__(self, width: int, channels: int, heads: int) -> None:
         super().__init__()
-        self.read = Reader(width, channels, heads, KEY_NUMBERS + VALUE_NUMBERS, KEY_VECTORS + VALUE_VECTORS)
+        self.read = Reader(
+            width, channels, heads, _KEY_NUMBERS + _VALUE_NUMBERS, _KEY_VECTORS + _VALUE_VECTORS
+        )
 
     def forward(self, tokens: Tokens) -> Memory:
         numbers, vectors = self.read(tokens)
-        key_numbers, value_numbers = numbers.split([KEY_NUMBERS, VALUE_NUMBERS], -1)
-        key_vectors, value_vectors = vectors.flatten(-2).split([3 * KEY_VECTORS, 3 * VALUE_VECTORS], -1)
+        key_numbers, value_numbers = numbers.split([_KEY_NUMBERS, _VALUE_NUMBERS], -1)
+        key_vectors, value_vectors = vectors.flatten(-2).split([3 * _KEY_VECTORS, 3 * _VALUE_VECTORS], -1)
         places = tokens.places[:, None].expand(-1, self.read.heads, -1, -1)
         keys = torch.cat([key_numbers, key_vectors, places, places.square().sum(-1, keepdim=True)], -1)
         return Memory(keys, torch.cat([value_numbers, value_vectors, places], -1))
@@ -103,11 +105,11 @@ class Block(nn.Module):
     def __init__(self, width: int, channels: int, heads: int, hidden: int) -> None:
         super().__init__()
         self.norm = Norm(width)
-        self.ask = Reader(width, channels, heads, KEY_NUMBERS + 1, KEY_VECTORS + 1)
+        self.ask = Reader(width, channels, heads, _KEY_NUMBERS + 1, _KEY_VECTORS + 1)
         self.memorise = Memoriser(width, channels, heads)
         self.log_falloff = nn.Parameter(torch.linspace(-1.5, 3.0, heads))
-        self.numbers = nn.Linear(heads * (VALUE_NUMBERS + 1), width)
-        self.vectors = nn.Linear(heads * (VALUE_VECTORS + 1), channels, bias=False)
+        self.numbers = nn.Linear(heads * (_VALUE_NUMBERS + 1), width)
+        self.vectors = nn.Linear(heads * (_VALUE_VECTORS + 1), channels, bias=False)
         self.mlp = FrameMlp(width, channels, hidden, width, channels)
 
     def forward(self, tokens: Tokens, scan: Memory | None = None) -> Tokens:
@@ -123,11 +125,11 @@ class Block(nn.Module):
         spot = places + 0.1 * vectors[..., 0, :]
         # -falloff |spot - place|^2 is a dot product, less a term that softmax ignores, so the
         # fused attention kernel computes it without a matrix of distances.
-        likeness = torch.cat([numbers[..., 1:], vectors[..., 1:, :].flatten(-2)], -1) * HEAD_WIDTH**-0.5
+        likeness = torch.cat([numbers[..., 1:], vectors[..., 1:, :].flatten(-2)], -1) * _HEAD_WIDTH**-0.5
         queries = torch.cat([likeness, 2 * falloff * spot, -falloff], -1)
         found = scaled_dot_product_attention(queries, memory.keys, memory.values, scale=1.0)
 
-        numbers, vectors, place = found.split([VALUE_NUMBERS, 3 * VALUE_VECTORS, 3], -1)
+        numbers, vectors, place = found.split([_VALUE_NUMBERS, 3 * _VALUE_VECTORS, 3], -1)
         offset = 4 * (place - places)
         length = (offset.square().sum(-1, keepdim=True) + 0.01).sqrt()
         numbers = torch.cat([numbers, length], -1).transpose(1, 2).flatten(2)

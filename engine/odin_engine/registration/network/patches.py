@@ -11,8 +11,10 @@ from odin_engine.geometry.neighbours import gather
 from odin_engine.geometry.sampling import farthest_points
 from odin_engine.registration.network.layers import Tokens
 
-PATCHES, POINTS_PER_PATCH = 128, 32
-PATCH_RADIUS = 0.15
+_PATCHES, _POINTS_PER_PATCH = 128, 32
+"""Twice as many members as a scan has points, so that the patches overlap and leave no gap."""
+_PATCH_RADIUS = 0.15
+"""In the network's frame: about how far 32 of a person's 2,048 points reach."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ def centred(scan: Float[Tensor, "batch points 3"]) -> tuple[Tensor, Tensor, Tens
 def cut_patches(scan: Float[Tensor, "batch points 3"]) -> Patches:
     centre, radius, points = centred(scan)
     # The points are in random order, so half of them cover the scan.
-    seeds = farthest_points(points[:, : points.shape[1] // 2], PATCHES)
-    near = torch.cdist(gather(points, seeds), points).topk(POINTS_PER_PATCH, largest=False).indices
+    seeds = farthest_points(points[:, : points.shape[1] // 2], _PATCHES)
+    near = torch.cdist(gather(points, seeds), points).topk(_POINTS_PER_PATCH, largest=False).indices
     return Patches(centre, radius, seeds, gather(points, near))
 
 
@@ -52,7 +54,7 @@ class PatchEmbedding(nn.Module):
         self.numbers = nn.Linear(24, width)
 
     def forward(self, members: Float[Tensor, "batch patches members 3"]) -> Tokens:
-        offsets = (members - members[:, :, :1]) / PATCH_RADIUS
+        offsets = (members - members[:, :, :1]) / _PATCH_RADIUS
         mean = offsets.mean(2, keepdim=True)
         centred = offsets - mean
         spread = (centred[..., None] * centred[..., None, :]).mean(2, keepdim=True)
@@ -77,5 +79,5 @@ class PatchEmbedding(nn.Module):
         ]
         hidden = self.second(gelu(self.first(torch.stack(torch.broadcast_tensors(*features), -1))))
         numbers, pulls = hidden.split([24, self.channels], -1)
-        vectors = 6 / POINTS_PER_PATCH * offsets.mT @ pulls
+        vectors = 6 / _POINTS_PER_PATCH * offsets.mT @ pulls
         return Tokens(members[:, :, 0], self.numbers(3 * gelu(numbers).mean(2)), vectors)

@@ -19,20 +19,25 @@ from odin_engine.training.body.people import random_people
 from odin_engine.training.body.skeleton_map import skeleton_map
 from odin_engine.training.body.t_pose import into_t_pose, random_stretches
 
-PEOPLE, PEOPLE_AT_ONCE = 2000, 100
-PEOPLE_KEPT = 1000
-COMPONENTS = 96
-INFLUENCES = 4
-REGRESSOR_VERTICES = 160
+_PEOPLE, _PEOPLE_AT_ONCE = 2000, 100
+"""Twenty for each component, made in batches that fit in memory."""
+_PEOPLE_KEPT = 1000
+"""Whose betas the asset stores, for synthetic scans to draw on."""
+_COMPONENTS = 96
+"""Enough to reproduce the people to 1.7 mm RMS, in a file under 12 MB."""
+_INFLUENCES = 4
+"""Joints for each vertex, as in SMPL and in game engines."""
+_REGRESSOR_VERTICES = 160
+"""The most that a joint is mixed from."""
 
 
-def principal_components(
+def _principal_components(
     people: Float[Tensor, "people verts 3"], areas: Float[Tensor, " verts"]
 ) -> tuple[Float[Tensor, "verts 3 betas"], Float[Tensor, "people betas"]]:
     """Directions, and each person's betas, which have unit variance. Weighted by area."""
     centred = people - people.mean(0)
     weighted = (centred * areas.sqrt()[:, None]).flatten(1)
-    betas = torch.linalg.eigh((weighted @ weighted.T).double()).eigenvectors.flip(1)[:, :COMPONENTS].float()
+    betas = torch.linalg.eigh((weighted @ weighted.T).double()).eigenvectors.flip(1)[:, :_COMPONENTS].float()
     betas = betas * len(people) ** 0.5
     # An eigenvector's sign is arbitrary; this makes a positive beta the taller.
     heights = people[..., 1].amax(1) - people[..., 1].amin(1)
@@ -40,7 +45,7 @@ def principal_components(
     return (centred.flatten(1).T @ betas / len(people)).unflatten(0, (-1, 3)), betas
 
 
-def joint_regressor(
+def _joint_regressor(
     people: Float[Tensor, "people verts 3"], joints: Float[Tensor, "people joints 3"]
 ) -> Float[Tensor, "joints verts"]:
     """Each joint as a convex mix of the vertices around it."""
@@ -48,7 +53,7 @@ def joint_regressor(
     distances = torch.cdist(joints.mean(0), people.mean(0))
     for joint, distance in enumerate(distances):
         # Every fourth of the nearest, so that they surround a joint that lies close to one side.
-        near = distance.argsort()[: 4 * REGRESSOR_VERTICES : 4]
+        near = distance.argsort()[: 4 * _REGRESSOR_VERTICES : 4]
         around = (people[:300, near] - joints[:300, joint, None]).mT.flatten(0, 1)
         rows = torch.cat([around, 0.02 * torch.eye(len(near)), torch.full((1, len(near)), 10.0)])
         wanted = np.append(np.zeros(len(rows) - 1), 10.0)
@@ -56,7 +61,7 @@ def joint_regressor(
     return regressor
 
 
-def symmetric(regressor: Float[Tensor, "joints verts"], template: Float[Tensor, "verts 3"]) -> Tensor:
+def _symmetric(regressor: Float[Tensor, "joints verts"], template: Float[Tensor, "verts 3"]) -> Tensor:
     return (regressor + regressor[opposites(SMPLH_NAMES)][:, mirror_partners(template)]) / 2
 
 
@@ -84,8 +89,8 @@ def build_body(path: Path, seed: int = 0) -> float:
 
     posed = [
         into_t_pose(vertices[kept], heads, bone_weights[kept], labels, parents, random_stretches(labels, rng))
-        for _ in trange(PEOPLE // PEOPLE_AT_ONCE, desc="People")
-        for vertices, heads in zip(*random_people(model, PEOPLE_AT_ONCE, rng), strict=True)
+        for _ in trange(_PEOPLE // _PEOPLE_AT_ONCE, desc="People")
+        for vertices, heads in zip(*random_people(model, _PEOPLE_AT_ONCE, rng), strict=True)
     ]
     places, owners = skeleton_map(labels, parents)
     joints = places @ torch.stack([heads for _, heads in posed])
@@ -94,15 +99,15 @@ def build_body(path: Path, seed: int = 0) -> float:
 
     template = people.mean(0)
     areas = vertex_areas(template, triangulate(quads)) * exposed
-    directions, betas = principal_components(people, areas)
+    directions, betas = _principal_components(people, areas)
     weights = bone_weights[kept] @ owners
-    strongest = weights.topk(INFLUENCES)
+    strongest = weights.topk(_INFLUENCES)
     tensors = {
         "template": template,
         "shape_directions": directions.half(),
-        "population": betas[:PEOPLE_KEPT].half(),
+        "population": betas[:_PEOPLE_KEPT].half(),
         "weights": torch.zeros_like(weights).scatter(1, strongest.indices, strongest.values).half(),
-        "joint_regressor": symmetric(joint_regressor(people, joints), template).half(),
+        "joint_regressor": _symmetric(_joint_regressor(people, joints), template).half(),
         "exposed": exposed,
         "quads": quads.short(),
         "uvs": model.texture_coordinates[used_uvs].float(),

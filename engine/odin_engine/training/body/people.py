@@ -11,18 +11,20 @@ from torch import Tensor
 from odin_engine.geometry.up_axis import Z_UP_FROM
 
 # anny's ages: 0.15 is about four years old, 0.67 is grown and 1 is old.
-CHILD_AGES, ADULT_AGES = (0.12, 0.6), (0.62, 1.0)
-CHILD_SHARE = 0.15
-LOPSIDED = re.compile(r"^(head|hip|mouth|neck|nose|torso)-trans-out|^head-angle-out|^[lr]-(foot|hand)-trans")
+_CHILD_AGES, _ADULT_AGES = (0.12, 0.6), (0.62, 1.0)
+_CHILD_SHARE = 0.15
+"""Of the people: enough for the shape space to hold children, while its mean stays an adult."""
+_LOPSIDED = re.compile(r"^(head|hip|mouth|neck|nose|torso)-trans-out|^head-angle-out|^[lr]-(foot|hand)-trans")
+"""MakeHuman's changes that would break the symmetry."""
 
 
 def random_people(
     model: Any, count: int, rng: np.random.Generator
 ) -> tuple[Float[Tensor, "count verts 3"], Float[Tensor, "count bones 3"]]:
     """Vertices and bone heads of symmetric people in MakeHuman's A pose, Y up."""
-    child = rng.random(count) < CHILD_SHARE
+    child = rng.random(count) < _CHILD_SHARE
     traits = {label: rng.beta(1.2, 1.2, count) for label in model.phenotype_labels}
-    traits["age"] = np.where(child, rng.uniform(*CHILD_AGES, count), rng.uniform(*ADULT_AGES, count))
+    traits["age"] = np.where(child, rng.uniform(*_CHILD_AGES, count), rng.uniform(*_ADULT_AGES, count))
     traits["gender"] = rng.beta(0.4, 0.4, count)
     traits["height"] = rng.normal(0.39, 0.09, count).clip(0, 1)
 
@@ -32,7 +34,7 @@ def random_people(
     amounts: dict[str, Any] = {}
     changes = {}
     for label in model.local_change_labels:
-        if not LOPSIDED.search(label):
+        if not _LOPSIDED.search(label):
             drawn = rng.normal(0, boldness) * np.where(child, 0.5, 1) + fatness * bool(heavy.search(label))
             changes[label] = amounts.setdefault(re.sub("^[lr]-", "", label), drawn)
 

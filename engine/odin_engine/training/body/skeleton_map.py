@@ -8,7 +8,7 @@ from odin_engine.body.skeleton import SMPLH_NAMES
 
 # A joint lies at the mean of the heads of its bones. It takes their skin, and that of their
 # descendants down to the next joint.
-BONES_OF_JOINT = {
+_BONES_OF_JOINT = {
     "pelvis": ("root",),
     "spine1": ("spine04", "spine03"),
     "spine2": ("spine02",),
@@ -38,7 +38,7 @@ def skeleton_map(
     for joint, name in enumerate(SMPLH_NAMES):
         side, _, kind = name.rpartition("_")
         suffix = {"left": ".L", "right": ".R", "": ""}[side]
-        places[joint, [labels.index(bone + suffix) for bone in BONES_OF_JOINT[kind]]] = 1
+        places[joint, [labels.index(bone + suffix) for bone in _BONES_OF_JOINT[kind]]] = 1
     owners = places.T.clone()
     for bone, parent in enumerate(parents):
         if not owners[bone].any():

@@ -9,12 +9,15 @@ from torch import Tensor
 
 from odin_engine.geometry.rotations import frame_from, rotate, shortest_turn, to_matrix, to_rotvec
 
-COLLAR_LIFT = 0.17
-LEG_SPREAD = 0.02
-STYLISED_SHARE = 0.3
+_COLLAR_LIFT = 0.17
+"""Radians by which the collar follows the arm up from the A pose."""
+_LEG_SPREAD = 0.02
+"""Radians from the vertical, which keeps the legs apart."""
+_STYLISED_SHARE = 0.3
+"""Of the people, so that the shape space holds game characters' proportions."""
 
 # Bones, the axis that they lie along in the T pose, and the spread of the log of length and girth.
-STYLES = (
+_STYLES = (
     ("upperleg", 1, 0.12, 0.15),
     ("lowerleg", 1, 0.12, 0.15),
     ("foot|toe", 2, 0.12, 0.15),
@@ -29,7 +32,7 @@ STYLES = (
 )
 
 
-def left_turns(head: dict[str, Tensor]) -> dict[str, Tensor]:
+def _left_turns(head: dict[str, Tensor]) -> dict[str, Tensor]:
     """The whole rotation of each left bone that does not simply follow its parent."""
     x, y, z = torch.eye(3)
     upper_arm, forearm = head["lowerarm01.L"] - head["upperarm01.L"], head["wrist.L"] - head["lowerarm01.L"]
@@ -39,13 +42,13 @@ def left_turns(head: dict[str, Tensor]) -> dict[str, Tensor]:
     hand = frame_from(head["finger3-1.L"] - head["wrist.L"], head["finger2-1.L"] - head["finger5-1.L"]).T
     leg = head["foot.L"] - head["upperleg01.L"]
     turns = {
-        "clavicle.L": to_matrix(z * COLLAR_LIFT),
-        "shoulder01.L": to_matrix(z * COLLAR_LIFT * 1.6),
+        "clavicle.L": to_matrix(z * _COLLAR_LIFT),
+        "shoulder01.L": to_matrix(z * _COLLAR_LIFT * 1.6),
         "upperarm01.L": upper,
         "lowerarm01.L": lower,
         "lowerarm02.L": to_matrix(x * to_rotvec(hand @ lower.T)[0] / 2) @ lower,
         "wrist.L": hand,
-        "upperleg01.L": to_matrix(shortest_turn(leg * (1 - z), x * LEG_SPREAD - y)),
+        "upperleg01.L": to_matrix(shortest_turn(leg * (1 - z), x * _LEG_SPREAD - y)),
         "foot.L": torch.eye(3),
     }
     for finger in range(2, 6):
@@ -57,9 +60,9 @@ def left_turns(head: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def random_stretches(labels: list[str], rng: np.random.Generator) -> Float[Tensor, "bones 3"]:
     """How much each bone is scaled along X, Y and Z: a little for most people, a lot for some."""
-    boldness = 1.0 if rng.random() < STYLISED_SHARE else 0.15
+    boldness = 1.0 if rng.random() < _STYLISED_SHARE else 0.15
     stretches = torch.ones(len(labels), 3)
-    for pattern, axis, length_spread, girth_spread in STYLES:
+    for pattern, axis, length_spread, girth_spread in _STYLES:
         size = rng.normal()
         logs = girth_spread * (0.8 * size + 0.3 * rng.normal(size=3))
         logs[axis] = length_spread * (size if length_spread == girth_spread else rng.normal())
@@ -78,7 +81,7 @@ def into_t_pose(
     stretches: Float[Tensor, "bones 3"],
 ) -> tuple[Float[Tensor, "verts 3"], Float[Tensor, "bones 3"]]:
     """The vertices and bone heads in the T pose, with the root at the origin."""
-    given = left_turns(dict(zip(labels, heads, strict=True)))
+    given = _left_turns(dict(zip(labels, heads, strict=True)))
     mirror = torch.diag(torch.tensor([-1.0, 1, 1]))
     given |= {label.replace(".L", ".R"): mirror @ turn @ mirror for label, turn in given.items()}
     turns, moved = [torch.eye(3)], [torch.zeros(3)]

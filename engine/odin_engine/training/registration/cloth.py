@@ -5,19 +5,19 @@ from jaxtyping import Float
 from scipy.spatial import cKDTree
 
 from odin_engine.body.skeleton import SMPLH_NAMES
-from odin_engine.training.registration.cloud import HELD, LOOSE, Cloud, axes_around, joined, unit
-from odin_engine.training.registration.dress import POINTS_PER_M2, Person
+from odin_engine.training.registration.cloud import HELD, LOOSE, LabelledCloud, axes_around, joined, unit
+from odin_engine.training.registration.dress import POINTS_PER_M2, SyntheticPerson
 
 _LOOSE_FROM_M = 0.05
 """Cloth further than this from the skin says nothing of which skin it covers."""
 # The joints that a drape hangs between: a shawl, a held skirt, a wide sleeve, a cape.
-DRAPES = (
+_DRAPES = (
     *(("wrist", "wrist"), ("wrist", "hip"), ("wrist", "hip"), ("elbow", "hip")),
     *(("wrist", "shoulder"), ("shoulder", "shoulder")),
 )
 
 
-def ripples(u: np.ndarray, v: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _ripples(u: np.ndarray, v: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Folds that run mostly along `v`, of about unit spread, with a period of one in `u`."""
     rates = zip(rng.integers(1, 14, 4), rng.normal(0, 3, 4), rng.uniform(0, 7, 4), strict=True)
     return 0.7 * np.sum(
@@ -25,7 +25,9 @@ def ripples(u: np.ndarray, v: np.ndarray, rng: np.random.Generator) -> np.ndarra
     )
 
 
-def with_skirt(cloud: Cloud, person: Person, length: float, rng: np.random.Generator) -> Cloud:
+def with_skirt(
+    cloud: LabelledCloud, person: SyntheticPerson, length: float, rng: np.random.Generator
+) -> LabelledCloud:
     """A tube around both legs. Its `length` is 1 at the knees and 2 at the ankles."""
     flare = rng.uniform(0, 0.12)
     count = int((0.45 + 2.5 * flare) * length * POINTS_PER_M2)
@@ -42,7 +44,7 @@ def with_skirt(cloud: Cloud, person: Person, length: float, rng: np.random.Gener
     leftness = (0.5 + 1.2 * np.einsum("ni,ni->n", outward, unit(left - right))).clip(0, 1)[:, None]
     bustle = rng.exponential(0.025) * np.sin(np.pi * (down + 0.25).clip(0, 1.2) / 1.2)
     radius = rng.uniform(0.1, 0.135) + down * (flare - 0.02) + bustle
-    radius += rng.uniform(0, 0.02) * (down + 0.25).clip(max=1) * ripples(around, down, rng)
+    radius += rng.uniform(0, 0.02) * (down + 0.25).clip(max=1) * _ripples(around, down, rng)
     points = right + leftness * (left - right) + radius[:, None] * outward
 
     covered = np.flatnonzero(down < length - 0.25)[:60]
@@ -51,15 +53,17 @@ def with_skirt(cloud: Cloud, person: Person, length: float, rng: np.random.Gener
     gap, nearest = cKDTree(cloud.points[in_legs]).query(points)
     under = cloud[in_legs][nearest]
     heights = np.einsum("ni,ni->n", points - under.points, under.normals)
-    skirt = Cloud(
+    skirt = LabelledCloud(
         points, outward, np.where(gap < _LOOSE_FROM_M, under.sources, LOOSE), under.depths + heights
     )
     return joined([cloud[~hidden], skirt])
 
 
-def with_drape(cloud: Cloud, person: Person, up: Float[np.ndarray, " 3"], rng: np.random.Generator) -> Cloud:
+def with_drape(
+    cloud: LabelledCloud, person: SyntheticPerson, up: Float[np.ndarray, " 3"], rng: np.random.Generator
+) -> LabelledCloud:
     """A folded sheet, with two sides, that hangs from a line between two joints."""
-    kinds = DRAPES[rng.integers(len(DRAPES))]
+    kinds = _DRAPES[rng.integers(len(_DRAPES))]
     sides = rng.permutation(["left", "right"])[[0, int(kinds[0] == kinds[1])]]
     start, end = (
         person.joints[SMPLH_NAMES.index(f"{side}_{kind}")] for side, kind in zip(sides, kinds, strict=True)
@@ -72,13 +76,13 @@ def with_drape(cloud: Cloud, person: Person, up: Float[np.ndarray, " 3"], rng: n
     sag = np.sin(np.pi * along) ** 0.5
     points = start + np.outer(along, end - start) + np.outer(sag, belly)
     points -= np.outer(drop * down * (0.6 + 0.4 * sag) + rng.uniform(0, 0.15) * sag, up)
-    points += np.outer(0.015 * ripples(along / 2, down, rng) + side * rng.uniform(0, 0.03), normal)
-    return joined([cloud, Cloud.off_body(points, np.outer(side, normal), LOOSE)])
+    points += np.outer(0.015 * _ripples(along / 2, down, rng) + side * rng.uniform(0, 0.03), normal)
+    return joined([cloud, LabelledCloud.off_body(points, np.outer(side, normal), LOOSE)])
 
 
 def with_carried(
-    cloud: Cloud, person: Person, up: Float[np.ndarray, " 3"], rng: np.random.Generator
-) -> Cloud:
+    cloud: LabelledCloud, person: SyntheticPerson, up: Float[np.ndarray, " 3"], rng: np.random.Generator
+) -> LabelledCloud:
     """A coat, a towel or gathered cloth that hangs from a hand or a forearm, and looks much like more arm."""
     side = rng.choice(["left", "right"])
     elbow, wrist = (person.joints[SMPLH_NAMES.index(f"{side}_{kind}")] for kind in ("elbow", "wrist"))
@@ -89,18 +93,20 @@ def with_carried(
     across, _, through = axes_around(up, rng).T
     outward = np.outer(np.cos(2 * np.pi * around), across) + np.outer(np.sin(2 * np.pi * around), through)
     swell = (
-        (0.3 + 4 * down).clip(max=1) * (1 - rng.random() * down**2) * (1 + 0.2 * ripples(around, down, rng))
+        (0.3 + 4 * down).clip(max=1) * (1 - rng.random() * down**2) * (1 + 0.2 * _ripples(around, down, rng))
     )
     points = top + np.outer(down, rng.normal(0, 0.07, 3) - drop * up)
     points += np.outer(np.sin(np.pi * down), rng.normal(0, 0.04, 3))
     points += swell[:, None] * (thick * outward + np.outer((wide - thick) * (outward @ across), across))
-    return joined([cloud, Cloud.off_body(points, outward, HELD)])
+    return joined([cloud, LabelledCloud.off_body(points, outward, HELD)])
 
 
-def with_strands(cloud: Cloud, person: Person, rng: np.random.Generator) -> Cloud:
+def with_strands(cloud: LabelledCloud, person: SyntheticPerson, rng: np.random.Generator) -> LabelledCloud:
     """Hair as characters have it: layers of cards, with several times the scalp's area."""
     count = int(rng.uniform(0.15, 0.7) * POINTS_PER_M2)
     outward = unit(rng.normal((0, 0.4, -0.6), 1, (count, 3)))
     local = (0, 0.08, 0) + outward * rng.uniform(0.085, rng.uniform(0.1, 0.15), (count, 1))
     turn = person.turns[15]
-    return joined([cloud, Cloud.off_body(person.joints[15] + local @ turn.T, outward @ turn.T, LOOSE)])
+    return joined(
+        [cloud, LabelledCloud.off_body(person.joints[15] + local @ turn.T, outward @ turn.T, LOOSE)]
+    )

@@ -11,7 +11,7 @@ LOOSE, HELD, SCENERY = -1, -2, -3
 
 
 @dataclass(frozen=True)
-class Cloud:
+class LabelledCloud:
     points: Float[np.ndarray, "points 3"]
     normals: Float[np.ndarray, "points 3"]
     sources: Int[np.ndarray, " points"]
@@ -21,18 +21,18 @@ class Cloud:
     """How far that vertex's skin lies beneath the point, in metres."""
 
     @classmethod
-    def off_body(cls, points: np.ndarray, normals: np.ndarray, source: int) -> "Cloud":
+    def off_body(cls, points: np.ndarray, normals: np.ndarray, source: int) -> "LabelledCloud":
         return cls(points, normals, np.full(len(points), source), np.zeros(len(points)))
 
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, kept: np.ndarray) -> "Cloud":
-        return Cloud(*(column[kept] for column in vars(self).values()))
+    def __getitem__(self, kept: np.ndarray) -> "LabelledCloud":
+        return LabelledCloud(*(column[kept] for column in vars(self).values()))
 
 
-def joined(clouds: Sequence[Cloud]) -> Cloud:
-    return Cloud(
+def joined(clouds: Sequence[LabelledCloud]) -> LabelledCloud:
+    return LabelledCloud(
         *(np.concatenate(column) for column in zip(*(vars(c).values() for c in clouds), strict=True))
     )
 

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 from odin_engine.body.angles import to_rotations
 from odin_engine.geometry.rotations import rotate
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
-from odin_engine.training.registration.cloud import Cloud, unit
+from odin_engine.training.registration.cloud import LabelledCloud, unit
 from odin_engine.training.registration.garments import Garments
 from odin_engine.training.registration.outfits import Tailor
 from odin_engine.training.registration.people import People, people_of
@@ -26,7 +26,7 @@ _Y = np.eye(3)[1]
 
 
 @dataclass(frozen=True)
-class Person:
+class SyntheticPerson:
     """Scaled to the standard height, so that clothes and props suit children too."""
 
     skin: Float[np.ndarray, "verts 3"]
@@ -34,12 +34,12 @@ class Person:
     turns: Float[np.ndarray, "joints 3 3"]
     vertex_turns: Float[np.ndarray, "verts 3 3"]
     leg_vertices: Int[np.ndarray, " legs"]
-    outside: Cloud
+    outside: LabelledCloud
     betas: Float[torch.Tensor, " betas"]
     scale: float
 
 
-def _creased(cloud: Cloud, rng: np.random.Generator) -> Cloud:
+def _creased(cloud: LabelledCloud, rng: np.random.Generator) -> LabelledCloud:
     """With creases finer than the mesh, a few centimetres apart, where there is cloth with room for them."""
     rates = rng.normal(0, rng.uniform(40, 110), (3, 6))
     phases = cloud.points @ rates + 2 * np.sin(cloud.points @ rng.normal(0, 12, (3, 6)))
@@ -47,7 +47,7 @@ def _creased(cloud: Cloud, rng: np.random.Generator) -> Cloud:
     rises, slopes = heights_m * np.sin(phases).sum(1, keepdims=True), heights_m * np.cos(phases) @ rates.T
     slopes -= cloud.normals * np.einsum("ni,ni->n", slopes, cloud.normals)[:, None]
     points = cloud.points + rises * cloud.normals
-    return Cloud(points, unit(cloud.normals - slopes), cloud.sources, cloud.depths + rises[:, 0])
+    return LabelledCloud(points, unit(cloud.normals - slopes), cloud.sources, cloud.depths + rises[:, 0])
 
 
 class Wardrobe:
@@ -83,7 +83,7 @@ class Wardrobe:
             offsets += weights[:, [ankle, foot]].sum(1, keepdims=True) * (rest - joints[ankle]) * growth
         return offsets
 
-    def _sampled(self, outer: np.ndarray, depths: np.ndarray, rng: np.random.Generator) -> Cloud:
+    def _sampled(self, outer: np.ndarray, depths: np.ndarray, rng: np.random.Generator) -> LabelledCloud:
         # Drawn by resting area and then by stretch, which is cheaper than measuring every face.
         count = int(POINTS_PER_M2 * self.face_areas.sum())
         drawn = pick_by_weight(self.face_areas, count, rng)
@@ -92,14 +92,16 @@ class Wardrobe:
         stretch = (np.linalg.norm(normals, axis=1) / self.face_areas[drawn]).clip(max=16)
         kept = pick_by_weight(stretch, count, rng)
         faces = self.faces[drawn[kept]]
-        return Cloud(points_in(corners[kept], rng), unit(normals[kept]), faces[:, 0], depths[faces].mean(1))
+        return LabelledCloud(
+            points_in(corners[kept], rng), unit(normals[kept]), faces[:, 0], depths[faces].mean(1)
+        )
 
     def person(
         self,
         angles: Float[torch.Tensor, "joints 3"],
         rng: np.random.Generator,
         up: Float[np.ndarray, " 3"] = _Y,
-    ) -> Person:
+    ) -> SyntheticPerson:
         population = self.people.betas
         first, second = population[rng.integers(len(population), size=2)]
         is_cartoon = rng.random() < _CARTOON_SHARE
@@ -123,6 +125,6 @@ class Wardrobe:
         if hanging.any() and rng.random() < 0.65:
             outside = _creased(outside, rng)
         joints = posed.joints.numpy() * scale
-        return Person(
+        return SyntheticPerson(
             skin, joints, posed.turns.numpy(), turns.numpy(), self.leg_vertices, outside, betas, scale
         )

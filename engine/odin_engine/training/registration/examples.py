@@ -23,11 +23,12 @@ from odin_engine.training.registration.dress import Wardrobe
 from odin_engine.training.registration.synthesis import Scanned, scan_people
 
 # On each side. Hands and feet get more than their area's share, since they show how a limb is rolled.
-LANDMARKS_PER_PART = {
+_LANDMARKS_PER_PART = {
     **{"pelvis": 3, "spine1": 3, "spine2": 3, "spine3": 4, "neck": 1, "head": 4, "collar": 1},
     **{"hip": 7, "knee": 6, "ankle": 3, "foot": 2, "shoulder": 5, "elbow": 4, "wrist": 3, "hand": 3},
 }
-BATCHES_PER_DRAW, BATCHES_PER_ECHO = 64, 32
+_BATCHES_PER_DRAW, _BATCHES_PER_ECHO = 64, 32
+"""Poses are cheaper drawn in bulk, and a mirror image is newer to the network after some other batches."""
 _PAIR_SHARE = 0.13
 """Of the scans. Few real ones hold two people, but a pair is the harder thing to learn."""
 _WHOLE_NEIGHBOUR = 0.6
@@ -38,13 +39,13 @@ _CHEST = SMPL_NAMES.index("spine2")
 def choose_landmarks(body: BodyModel, count: int) -> Int[Tensor, " count"]:
     """Spread over every part: the left ones, their mirror images, and the crown if `count` is odd."""
     strength, owner = body.weights.max(1)
-    times, extra = divmod(count // 2, sum(LANDMARKS_PER_PART.values()))
+    times, extra = divmod(count // 2, sum(_LANDMARKS_PER_PART.values()))
     chosen = []
     for joint, name in enumerate(body.joint_names):
         if "right" not in name:
             own = (owner == joint) & (body.areas > 0) & (body.template[:, 0] > 0.025)
             own = (own & (strength >= strength[own].quantile(0.3))).nonzero()[:, 0]
-            share = times * LANDMARKS_PER_PART[kind_of(name)] + extra * (name == "spine3")
+            share = times * _LANDMARKS_PER_PART[kind_of(name)] + extra * (name == "spine3")
             chosen.append(own[farthest_points(body.template[own], share)])
     left = torch.cat(chosen)
     return torch.cat([left, mirror_partners(body.template)[left], body.template[:, 1].argmax()[None]])[:count]
@@ -100,21 +101,21 @@ class Examples(torch.utils.data.Dataset[Batch]):
         self.cut, self.points = network.cut, network.scan_points
         self.wardrobe, self.body = wardrobe or Wardrobe(), load_body()
         self.drawn: tuple[int, Frames] | None = None
-        self.recent = lru_cache(BATCHES_PER_ECHO)(self.synthesise)
+        self.recent = lru_cache(_BATCHES_PER_ECHO)(self.synthesise)
 
     def poses(self, number: int) -> Frames:
-        draw, place = divmod(number, BATCHES_PER_DRAW)
+        draw, place = divmod(number, _BATCHES_PER_DRAW)
         if self.drawn is None or self.drawn[0] != draw:
             self.drawn = (
                 draw,
-                random_poses(self.frames, BATCHES_PER_DRAW * self.batch_size, self.seed * 10**6 + draw),
+                random_poses(self.frames, _BATCHES_PER_DRAW * self.batch_size, self.seed * 10**6 + draw),
             )
-        return Frames(*(rows[place::BATCHES_PER_DRAW] for rows in vars(self.drawn[1]).values()))
+        return Frames(*(rows[place::_BATCHES_PER_DRAW] for rows in vars(self.drawn[1]).values()))
 
     def __getitem__(self, number: int) -> Batch:
         """Each batch comes again a little later as its mirror image, which is new to the network and free."""
-        run, place = divmod(number, BATCHES_PER_ECHO)
-        batch = self.recent(run // 2 * BATCHES_PER_ECHO + place)
+        run, place = divmod(number, _BATCHES_PER_ECHO)
+        batch = self.recent(run // 2 * _BATCHES_PER_ECHO + place)
         return batch.mirrored() if run % 2 else batch
 
     def synthesise(self, number: int) -> Batch:

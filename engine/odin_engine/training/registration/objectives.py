@@ -16,10 +16,11 @@ from odin_engine.registration.network.paper import PaperDenoiser
 from odin_engine.training.loop import Schedule
 from odin_engine.training.registration.examples import Batch
 
-PAPER_WARM_UP_SHARE, PAPER_ENCODER_RATE = 0.02, 10
+_PAPER_WARM_UP_SHARE, _PAPER_ENCODER_RATE = 0.02, 10
+"""A share of the steps, and how many times the denoiser's rate the encoder's is."""
 
 
-def distance(a: Tensor, b: Tensor, dim: int = -1) -> Tensor:
+def _distance(a: Tensor, b: Tensor, dim: int = -1) -> Tensor:
     """Not squared, so that the many near misses count for as much as the few lost limbs."""
     return ((a - b).square().sum(dim) + 1e-4).sqrt()
 
@@ -32,23 +33,24 @@ def compact_loss(
     scan = network.encode(batch.members)
     estimates = network(batch.ordered[:, 0] + sigma[:, None, None] * noise, sigma, scan)
     # Of two people either is right, and the nearer is taken: their mean would be a body that spans both.
-    errors = distance(estimates[:, :, None], batch.ordered).mean(-1)
+    errors = _distance(estimates[:, :, None], batch.ordered).mean(-1)
     errors = torch.where(errors[-1, :, 0] <= errors[-1, :, 1], errors[..., 0], errors[..., 1])
     denoising = errors[-1].mean() + 0.25 * errors[:-1].mean()
     # Every patch is also asked what it is: far more signal a scan than the ordered points give alone.
     reading = network.read(scan)
     on_body = 1 - batch.parts[..., -1]
     parts = cross_entropy(reading.part_logits.flatten(0, 1), batch.parts.flatten(0, 1))
-    places = (distance(reading.rest_places, batch.rest_places) * on_body).mean()
-    axes = (distance(reading.axes, batch.axes, -2).mean(-1) * on_body).mean()
-    grouping = network.group(scan)
-    assert grouping is not None
+    places = (_distance(reading.rest_places, batch.rest_places) * on_body).mean()
+    axes = (_distance(reading.axes, batch.axes, -2).mean(-1) * on_body).mean()
+    loss = 3 * denoising + 0.3 * parts + places + axes
+    if (grouping := network.group(scan)) is None:
+        return loss
     labels = cross_entropy(grouping.label_logits.flatten(0, 1), batch.labels.flatten())
-    chests = (distance(grouping.chests, batch.chests) * on_body).mean()
-    return 3 * denoising + 0.3 * (parts + labels) + places + axes + 0.5 * chests
+    chests = (_distance(grouping.chests, batch.chests) * on_body).mean()
+    return loss + 0.3 * labels + 0.5 * chests
 
 
-def paper_loss(network: PaperDenoiser, batch: Batch, time: Float[Tensor, " batch"], noise: Tensor) -> Tensor:
+def _paper_loss(network: PaperDenoiser, batch: Batch, time: Float[Tensor, " batch"], noise: Tensor) -> Tensor:
     """The squared error of the predicted noise. This network must learn orientations, so scans turn."""
     turns = noise.new_tensor(Rotation.from_quat(torch.randn(len(time), 4).numpy()).as_matrix())
     sigma, ordered = network.noise_level(time), batch.ordered[:, 0] @ turns
@@ -62,19 +64,19 @@ def paper_loss(network: PaperDenoiser, batch: Batch, time: Float[Tensor, " batch
 class CosineSchedule(Schedule):
     def rate_at(self, step: int) -> float:
         share = (step + 1) / self.steps
-        falling = (share - PAPER_WARM_UP_SHARE) / (1 - PAPER_WARM_UP_SHARE)
-        return self.learning_rate * min(share / PAPER_WARM_UP_SHARE, (1 + math.cos(math.pi * falling)) / 2)
+        falling = (share - _PAPER_WARM_UP_SHARE) / (1 - _PAPER_WARM_UP_SHARE)
+        return self.learning_rate * min(share / _PAPER_WARM_UP_SHARE, (1 + math.cos(math.pi * falling)) / 2)
 
 
 def paper_optimisers(network: PaperDenoiser, rate: float) -> list[torch.optim.Optimizer]:
     rest = [value for name, value in network.named_parameters() if not name.startswith("pointnet")]
     return [
         torch.optim.AdamW(rest, rate),
-        torch.optim.AdamW(network.pointnet.parameters(), PAPER_ENCODER_RATE * rate),
+        torch.optim.AdamW(network.pointnet.parameters(), _PAPER_ENCODER_RATE * rate),
     ]
 
 
 LOSSES: dict[str, Callable[[Any, Batch, Tensor, Tensor], Tensor]] = {
     "compact": compact_loss,
-    "paper": paper_loss,
+    "paper": _paper_loss,
 }

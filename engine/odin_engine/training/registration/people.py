@@ -18,7 +18,8 @@ from odin_engine.linking.link import link_for
 from odin_engine.schema.options import Options
 
 PEOPLE = 1000
-BETA_SPREAD = 1.5
+"""As many as the built-in body's asset stores."""
+_BETA_SPREAD = 1.5
 """Wider than people are, since the synthetic ones are drawn between two of these."""
 
 
@@ -51,5 +52,5 @@ def people_of(path: Path | None = None, gender: str | None = None) -> People:
         joint_directions=torch.einsum("jv,vab->jab", body.joint_regressor, shapes).contiguous(),
         pose_directions=lent(model.pose_directions[..., : 9 * (BODY_JOINTS - 1)]),
     )
-    betas = np.random.default_rng(0).normal(0, BETA_SPREAD, (PEOPLE, shapes.shape[2]))
+    betas = np.random.default_rng(0).normal(0, _BETA_SPREAD, (PEOPLE, shapes.shape[2]))
     return People(body, torch.tensor(betas, dtype=torch.float32))

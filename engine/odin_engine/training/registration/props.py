@@ -5,13 +5,21 @@ from jaxtyping import Float
 
 from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.training.registration.cloth import with_carried, with_drape, with_skirt, with_strands
-from odin_engine.training.registration.cloud import HELD, LOOSE, SCENERY, Cloud, axes_around, joined, unit
-from odin_engine.training.registration.dress import POINTS_PER_M2, Person
+from odin_engine.training.registration.cloud import (
+    HELD,
+    LOOSE,
+    SCENERY,
+    LabelledCloud,
+    axes_around,
+    joined,
+    unit,
+)
+from odin_engine.training.registration.dress import POINTS_PER_M2, SyntheticPerson
 
 Vector = Float[np.ndarray, " 3"]
 
 # Chance, joint, centre from the joint, and the smallest and largest half-sizes, in metres.
-WORN = (
+_WORN = (
     (0.07, "head", (0, -0.05, -0.07), (0.06, 0.1, 0.04), (0.13, 0.25, 0.08)),  # long hair
     (0.03, "head", (0, 0.15, 0.02), (0.1, 0.02, 0.1), (0.2, 0.09, 0.2)),  # hat
     (0.04, "spine3", (0, -0.03, -0.17), (0.1, 0.12, 0.05), (0.19, 0.27, 0.12)),  # backpack
@@ -23,14 +31,14 @@ WORN = (
 )
 
 
-def with_solid(
-    cloud: Cloud,
+def _with_solid(
+    cloud: LabelledCloud,
     centre: Vector,
     axes: np.ndarray,
     half: Vector,
     rng: np.random.Generator,
     source: int = SCENERY,
-) -> Cloud:
+) -> LabelledCloud:
     """The cloud with a solid, between an ellipsoid and a box or a drum, that hides what it encloses."""
     power = rng.choice([2, 4, 12, 30])
     across = rng.choice([2, power], p=(0.3, 0.7))
@@ -48,11 +56,11 @@ def with_solid(
     local /= size_of(local)[1]
     normals = local ** (power - 1)
     normals[:, ::2] = local[:, ::2] ** (across - 1) * size_of(local)[0] ** (power - across)
-    solid = Cloud.off_body(centre + (local * half) @ axes.T, unit(normals / half) @ axes.T, source)
+    solid = LabelledCloud.off_body(centre + (local * half) @ axes.T, unit(normals / half) @ axes.T, source)
     return joined([cloud[size_of((cloud.points - centre) @ axes / half)[1][:, 0] > 1], solid])
 
 
-def with_sheet(cloud: Cloud, normal: Vector, rng: np.random.Generator) -> Cloud:
+def _with_sheet(cloud: LabelledCloud, normal: Vector, rng: np.random.Generator) -> LabelledCloud:
     """A floor or a wall that the figure touches: whole, or the scraps that removing it leaves."""
     heights = cloud.points @ normal
     if rng.random() < 0.5:
@@ -65,23 +73,25 @@ def with_sheet(cloud: Cloud, normal: Vector, rng: np.random.Generator) -> Cloud:
     points = middle + (rng.uniform(-1, 1, (count, 3)) * half) @ axes_around(normal, rng).T
     if rng.random() < 0.3:  # rough ground
         points += np.outer(np.sin(points @ rng.normal(0, 9, (3, 4))).sum(1), normal * rng.uniform(0, 0.012))
-    return joined([cloud, Cloud.off_body(points, np.tile(normal, (count, 1)), SCENERY)])
+    return joined([cloud, LabelledCloud.off_body(points, np.tile(normal, (count, 1)), SCENERY)])
 
 
-def with_support(cloud: Cloud, person: Person, up: Vector, statue: bool, rng: np.random.Generator) -> Cloud:
+def _with_support(
+    cloud: LabelledCloud, person: SyntheticPerson, up: Vector, statue: bool, rng: np.random.Generator
+) -> LabelledCloud:
     lowest = person.skin[(person.skin @ up).argmin()]
     support = rng.random()
     if support < 0.1:
-        cloud = with_sheet(cloud, up, rng)
+        cloud = _with_sheet(cloud, up, rng)
     elif support < 0.12:
-        cloud = with_sheet(cloud, axes_around(up, rng)[:, 0], rng)
+        cloud = _with_sheet(cloud, axes_around(up, rng)[:, 0], rng)
     elif support < (0.85 if statue else 0.19):  # plinth
         half = np.array([rng.uniform(0.15, 0.38), 0.02 + 0.16 * rng.random() ** 2, rng.uniform(0.15, 0.38)])
         if rng.random() < 0.35:  # pedestal
             half = np.array([1, 0, 1]) * rng.uniform(0.2, 0.5) + (0, rng.uniform(0.15, 0.7), 0)
         feet = person.joints[7:9].mean(0)
         centre = feet + up * (up @ (lowest - feet) - half[1] + 0.01)
-        cloud = with_solid(cloud, centre, axes_around(up, rng), half, rng)
+        cloud = _with_solid(cloud, centre, axes_around(up, rng), half, rng)
     if rng.random() < (0.4 if statue else 0.05):  # a seat, or the stump that props a statue up
         height = max(up @ (person.joints[0] - lowest) - 0.13, 0.05)
         half = np.array(
@@ -89,11 +99,13 @@ def with_support(cloud: Cloud, person: Person, up: Vector, statue: bool, rng: np
         )
         beside = axes_around(up, rng)[:, 0] * (0.2 if height > 0.6 else 0.03)
         centre = person.joints[0] + beside + up * (half[1] - height - 0.13)
-        cloud = with_solid(cloud, centre, axes_around(up, rng), half, rng)
+        cloud = _with_solid(cloud, centre, axes_around(up, rng), half, rng)
     return cloud
 
 
-def with_furniture(cloud: Cloud, person: Person, up: Vector, rng: np.random.Generator) -> Cloud:
+def _with_furniture(
+    cloud: LabelledCloud, person: SyntheticPerson, up: Vector, rng: np.random.Generator
+) -> LabelledCloud:
     """A pillar, a panel, a table top or a cabinet, from touching the person to an arm's length away."""
     axes, floor = axes_around(up, rng), (person.skin @ up).min()
     half = np.exp(rng.uniform(np.log((0.015, 0.015, 0.03)), np.log((0.3, 0.8, 0.45))))
@@ -102,26 +114,28 @@ def with_furniture(cloud: Cloud, person: Person, up: Vector, rng: np.random.Gene
     height = half[1] if half[1] > 0.15 else rng.uniform(0.3, 1.0)
     level = abs(person.skin @ up - floor - height) < half[1] + 0.1
     edge = (person.skin[level] @ axes[:, 0]).max(initial=0) + 0.4 * rng.random() ** 2
-    return with_solid(cloud, axes @ (edge + half[0], floor + height, rng.normal(0, 0.15)), axes, half, rng)
+    return _with_solid(cloud, axes @ (edge + half[0], floor + height, rng.normal(0, 0.15)), axes, half, rng)
 
 
-def with_exhibit(cloud: Cloud, person: Person, up: Vector, rng: np.random.Generator) -> Cloud:
+def _with_exhibit(
+    cloud: LabelledCloud, person: SyntheticPerson, up: Vector, rng: np.random.Generator
+) -> LabelledCloud:
     """A block or a boulder that presses into the person, often on a dais. They may outweigh the person."""
     floor, axes = (person.skin @ up).min(), axes_around(up, rng)
     half = rng.uniform((0.1, 0.15, 0.1), (0.3, 0.5, 0.3))
     beside = person.skin[person.skin @ up < floor + 2 * half[1]] @ axes
     edge, _, along = beside[beside[:, 0].argmax()]
     centre = axes @ (edge + half[0] - rng.uniform(0, 0.06), floor + half[1], along + rng.normal(0, 0.06))
-    cloud = with_solid(cloud, centre, axes, half, rng)
+    cloud = _with_solid(cloud, centre, axes, half, rng)
     if rng.random() < 0.7:
         half = np.array([1, 0, 1]) * rng.uniform(0.3, 0.65) + (0, rng.uniform(0.02, 0.09), 0)
-        cloud = with_solid(
+        cloud = _with_solid(
             cloud, up * (floor - half[1] + 0.005) + rng.normal(0, 0.1) * axes[:, 0], axes, half, rng
         )
     return cloud
 
 
-def with_props(person: Person, up: Vector, rng: np.random.Generator) -> Cloud:
+def with_props(person: SyntheticPerson, up: Vector, rng: np.random.Generator) -> LabelledCloud:
     cloud = person.outside
     knees_together = np.linalg.norm(person.joints[4] - person.joints[5]) < 0.45
     standing = up @ (person.joints[0] - person.joints[7:9].mean(0)) > 0.7
@@ -134,15 +148,15 @@ def with_props(person: Person, up: Vector, rng: np.random.Generator) -> Cloud:
         if rng.random() < (0.3 if statue else 0.035):
             cloud = with_carried(cloud, person, up, rng)
         if rng.random() < 0.035:
-            cloud = with_furniture(cloud, person, up, rng)
+            cloud = _with_furniture(cloud, person, up, rng)
     if rng.random() < 0.03:
         cloud = with_strands(cloud, person, rng)
-    for chance, name, centre, smallest, largest in WORN:
+    for chance, name, centre, smallest, largest in _WORN:
         if rng.random() < chance:
             joint = SMPLH_NAMES.index(name)
             place = person.joints[joint] + person.turns[joint] @ (centre + rng.normal(0, 0.02, 3))
             half, source = rng.uniform(smallest, largest), LOOSE if name == "head" else HELD
-            cloud = with_solid(cloud, place, person.turns[joint], half, rng, source)
+            cloud = _with_solid(cloud, place, person.turns[joint], half, rng, source)
     if rng.random() < 0.08:
-        return with_exhibit(cloud, person, up, rng)
-    return with_support(cloud, person, up, statue, rng)
+        return _with_exhibit(cloud, person, up, rng)
+    return _with_support(cloud, person, up, statue, rng)

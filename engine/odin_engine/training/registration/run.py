@@ -16,7 +16,7 @@ from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.registration.network.paper import PaperDenoiser, PaperSize
 from odin_engine.registration.network.weights import load_denoiser, save_denoiser
 from odin_engine.training.clips import load_clips
-from odin_engine.training.loop import Schedule, train
+from odin_engine.training.loop import Schedule, read_checkpoint, train
 from odin_engine.training.registration.dress import Wardrobe
 from odin_engine.training.registration.examples import Batch, Examples, choose_landmarks
 from odin_engine.training.registration.garments import load_garments
@@ -24,7 +24,9 @@ from odin_engine.training.registration.objectives import LOSSES, CosineSchedule,
 from odin_engine.training.registration.people import people_of
 
 VALIDATION_BATCHES = 24
-LOST_CM = 12.0
+"""384 scans at the default size, which costs about a twentieth of the training."""
+_LOST_CM = 12.0
+"""A sample that is further off than this on average has a limb or the trunk the wrong way round."""
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,18 @@ class Run:
 
 def first_network(run: Run, device: torch.device) -> Denoiser:
     torch.manual_seed(run.seed)
+    # A run that began without the grouping head resumes without it, as its optimisers have no state for it.
+    saved = read_checkpoint(run.out)
+    grouping = saved is None or any(key.startswith("grouping.") for key in saved["parts"][0])
     if run.start is not None:
         start = load_denoiser(run.start, device)
         if not isinstance(start, CompactDenoiser):
             return start
         # Weights of format 1 have no grouping head, which then starts afresh.
-        grown = CompactDenoiser(replace(start.size, grouping=True))
+        grown = CompactDenoiser(replace(start.size, grouping=grouping))
         grown.load_state_dict(start.state_dict(), strict=False)
         return grown.to(device)
-    switches = {run.without: False} if run.without else {}
+    switches = {"grouping": grouping} | ({run.without: False} if run.without else {})
     network = (
         PaperDenoiser(PaperSize()) if run.preset == "paper" else CompactDenoiser(CompactSize(**switches))
     )
@@ -65,7 +70,7 @@ def first_network(run: Run, device: torch.device) -> Denoiser:
     return network.to(device)
 
 
-def validation_figures(network: Denoiser, batches: list[Batch]) -> dict[str, float]:
+def _validation_figures(network: Denoiser, batches: list[Batch]) -> dict[str, float]:
     """The error of one sample's ordered points, on people scaled to 1.7 m."""
     rng, errors = np.random.default_rng(0), []
     for batch in batches:
@@ -74,10 +79,10 @@ def validation_figures(network: Denoiser, batches: list[Batch]) -> dict[str, flo
     cm = torch.cat(errors)
     # Chosen by the capped mean, since one lost scan more or less would decide the plain one.
     return {
-        "capped_cm": cm.clamp_max(LOST_CM).mean().item(),
+        "capped_cm": cm.clamp_max(_LOST_CM).mean().item(),
         "mean_cm": cm.mean().item(),
         "median_cm": cm.median().item(),
-        "lost": (cm > LOST_CM).float().mean().item(),
+        "lost": (cm > _LOST_CM).float().mean().item(),
     }
 
 
@@ -117,7 +122,7 @@ def train_denoiser(run: Run, device: torch.device) -> None:
         network,
         schedule,
         loss_at,
-        lambda average: validation_figures(average, validation),
+        lambda average: _validation_figures(average, validation),
         lambda average: save_denoiser(average, run.out / "registration.safetensors"),
         optimisers,
     )

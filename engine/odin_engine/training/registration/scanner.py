@@ -5,41 +5,44 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Bool, Float
 
-from odin_engine.training.registration.cloud import SCENERY, Cloud, axes_around, joined, unit
+from odin_engine.training.registration.cloud import SCENERY, LabelledCloud, axes_around, joined, unit
 
-PIXEL_M, DEPTH_SLACK_M = 0.035, 0.07
+_PIXEL_M, _DEPTH_SLACK_M = 0.035, 0.07
+"""A pixel holds a few points, and a surface that slopes across it must not hide itself."""
 _MOST_UNEVEN = 40
 """The ratio of densities between a near and a far scanner, at about six times the distance."""
 
 
-def seen_from(
-    cloud: Cloud, towards_camera: Float[np.ndarray, " 3"], rng: np.random.Generator
+def _seen_from(
+    cloud: LabelledCloud, towards_camera: Float[np.ndarray, " 3"], rng: np.random.Generator
 ) -> Bool[np.ndarray, " points"]:
     """The points that face the camera with nothing in front of them."""
     across, depth, down = (cloud.points @ axes_around(towards_camera, rng)).T
-    columns, rows = (((axis - axis.min()) / PIXEL_M).astype(int) for axis in (across, down))
+    columns, rows = (((axis - axis.min()) / _PIXEL_M).astype(int) for axis in (across, down))
     pixel = rows * (columns.max() + 1) + columns
     front = np.full(pixel.max() + 1, -np.inf)
     np.maximum.at(front, pixel, depth)
-    return (cloud.normals @ towards_camera > 0) & (depth > front[pixel] - DEPTH_SLACK_M)
+    return (cloud.normals @ towards_camera > 0) & (depth > front[pixel] - _DEPTH_SLACK_M)
 
 
-def viewed(cloud: Cloud, up: Float[np.ndarray, " 3"], rng: np.random.Generator) -> Cloud:
+def viewed(cloud: LabelledCloud, up: Float[np.ndarray, " 3"], rng: np.random.Generator) -> LabelledCloud:
     camera = unit(axes_around(up, rng)[:, 0] + up * rng.normal(0, 0.25))
     style = rng.random()
     if style < 0.11:
         return cloud[cloud.normals @ camera > 0]
     if style < 0.22:
         # A depth camera measures rays, so it gives few points where the surface is seen edge on.
-        return cloud[seen_from(cloud, camera, rng) & (cloud.normals @ camera > 0.6 * rng.random(len(cloud)))]
+        return cloud[_seen_from(cloud, camera, rng) & (cloud.normals @ camera > 0.6 * rng.random(len(cloud)))]
     if style < 0.55:
         # A booth sees everything but where the body touches itself.
         ring = axes_around(camera, rng).T
-        return cloud[np.any([seen_from(cloud, side, rng) for side in (*ring, *-ring)], 0)]
+        return cloud[np.any([_seen_from(cloud, side, rng) for side in (*ring, *-ring)], 0)]
     return cloud
 
 
-def cropped(cloud: Cloud, rest: Float[np.ndarray, "verts 3"], rng: np.random.Generator) -> Cloud:
+def cropped(
+    cloud: LabelledCloud, rest: Float[np.ndarray, "verts 3"], rng: np.random.Generator
+) -> LabelledCloud:
     """The cloud less a limb or two or its lower half, and with holes."""
     for chance in (0.17, 0.03):
         if rng.random() < chance:
@@ -57,7 +60,7 @@ def cropped(cloud: Cloud, rest: Float[np.ndarray, "verts 3"], rng: np.random.Gen
     return cloud
 
 
-def measured(cloud: Cloud, count: int, rng: np.random.Generator) -> Cloud:
+def measured(cloud: LabelledCloud, count: int, rng: np.random.Generator) -> LabelledCloud:
     """Exactly `count` points, as a scanner would report them."""
     unevenness = rng.uniform(0, 1.2) * (rng.random() < 0.2)
     density = np.exp(unevenness * np.sin(cloud.points @ rng.normal(0, 4, 3) + rng.uniform(0, 7)))
@@ -71,5 +74,5 @@ def measured(cloud: Cloud, count: int, rng: np.random.Generator) -> Cloud:
     if rng.random() < 0.15:
         near = cloud[rng.integers(len(cloud), size=rng.integers(1, 12))]
         strays = near.points + rng.normal(0, 0.08, near.points.shape)
-        cloud = joined([Cloud.off_body(strays, near.normals, SCENERY), cloud])
+        cloud = joined([LabelledCloud.off_body(strays, near.normals, SCENERY), cloud])
     return cloud[np.resize(rng.permutation(len(cloud)), count)]

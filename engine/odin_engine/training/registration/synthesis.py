@@ -7,8 +7,8 @@ from jaxtyping import Float
 from scipy.spatial import cKDTree
 
 from odin_engine.training.clips import Frames
-from odin_engine.training.registration.cloud import Cloud, axes_around, joined
-from odin_engine.training.registration.dress import Person, Wardrobe
+from odin_engine.training.registration.cloud import LabelledCloud, axes_around, joined
+from odin_engine.training.registration.dress import SyntheticPerson, Wardrobe
 from odin_engine.training.registration.props import with_props
 from odin_engine.training.registration.scanner import cropped, measured, viewed
 
@@ -18,13 +18,15 @@ _STEP_M = 0.04
 
 @dataclass(frozen=True)
 class Scanned:
-    person: Person
-    cloud: Cloud
-    neighbour: Person | None = None
+    person: SyntheticPerson
+    cloud: LabelledCloud
+    neighbour: SyntheticPerson | None = None
     """A second person, who touches the first or nearly does."""
 
 
-def _moved(person: Person, turn: Float[np.ndarray, "3 3"], shift: Float[np.ndarray, " 3"]) -> Person:
+def _moved(
+    person: SyntheticPerson, turn: Float[np.ndarray, "3 3"], shift: Float[np.ndarray, " 3"]
+) -> SyntheticPerson:
     outside = person.outside
     return replace(
         person,
@@ -37,8 +39,12 @@ def _moved(person: Person, turn: Float[np.ndarray, "3 3"], shift: Float[np.ndarr
 
 
 def _beside(
-    person: Person, up: np.ndarray, neighbour: Person, neighbours_up: np.ndarray, rng: np.random.Generator
-) -> Person:
+    person: SyntheticPerson,
+    up: np.ndarray,
+    neighbour: SyntheticPerson,
+    neighbours_up: np.ndarray,
+    rng: np.random.Generator,
+) -> SyntheticPerson:
     """The neighbour on the same floor, facing anywhere, brought from one side until the two touch."""
     turn, away = axes_around(up, rng) @ axes_around(neighbours_up, rng).T, axes_around(up, rng)[:, 0]
     outline = neighbour.outside.points[:400] @ turn.T
@@ -50,7 +56,9 @@ def _beside(
     return _moved(neighbour, turn, level + distance * away)
 
 
-def _with_neighbour(cloud: Cloud, neighbour: Person, rng: np.random.Generator) -> Cloud:
+def _with_neighbour(
+    cloud: LabelledCloud, neighbour: SyntheticPerson, rng: np.random.Generator
+) -> LabelledCloud:
     """All of them, or only what lies near the first person, as when a scan has been cropped."""
     theirs = replace(neighbour.outside, sources=neighbour.outside.sources + len(neighbour.skin))
     if rng.random() < 0.3:
