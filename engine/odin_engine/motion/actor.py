@@ -1,14 +1,13 @@
 """The body that a clip is played on, or taken from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float
-from scipy.spatial.transform import Rotation
 
-from odin_engine.body.skeleton import SMPL_NAMES, SMPL_PARENTS
-from odin_engine.motion.motion import Motion
+from odin_engine.motion.kinematics import Posed, forward_kinematics
+from odin_engine.motion.motion import BODY_NAMES, Motion
 
 if TYPE_CHECKING:
     from odin_engine.body.model import BodyModel
@@ -23,11 +22,14 @@ class Actor:
     names: tuple[str, ...]
     rest_m: Float[np.ndarray, "joints 3"]
     """The joints in the zero pose: Y up, facing +Z, with the soles at zero."""
+    skin_m: Float[np.ndarray, "verts 3"] | None = None
+    """In the same pose. It tells where the soles, the palms and the kneecaps are."""
 
     @classmethod
     def of(cls, body: "BodyModel") -> "Actor":
         """The model's mean shape."""
-        return cls(body.joint_names, body.joint_template.numpy() - [0, float(body.template[:, 1].min()), 0])
+        soles_m = np.array([0, float(body.template[:, 1].min()), 0])
+        return cls(body.joint_names, body.joint_template.numpy() - soles_m, body.template.numpy() - soles_m)
 
     def __getitem__(self, name: str) -> Float[np.ndarray, " 3"]:
         return self.rest_m[self.names.index(name)]
@@ -37,18 +39,11 @@ class Actor:
         """Thigh and shin, which set the length of a stride."""
         return float(sum(np.linalg.norm(self[leg[i]] - self[leg[i + 1]]) for leg in LEGS for i in (0, 1)) / 2)
 
+    def posed(self, motion: Motion) -> Posed:
+        return forward_kinematics(motion, dict(zip(self.names, self.rest_m, strict=True)))
+
     def grounded(self, motion: Motion) -> Motion:
         """The clip raised or lowered as a whole, so that the feet reach the floor."""
-        turns, heights = {0: Rotation.from_rotvec(motion.poses[:, 0])}, {0: motion.pelvis_m[:, 2]}
-        clearances = []
-        for leg in LEGS:
-            for name in leg:
-                joint = SMPL_NAMES.index(name)
-                parent = SMPL_PARENTS[joint]
-                heights[joint] = (
-                    heights[parent] + turns[parent].apply(self[name] - self[SMPL_NAMES[parent]])[:, 2]
-                )
-                turns[joint] = turns[parent] * Rotation.from_rotvec(motion.poses[:, joint])
-            clearances += [heights[SMPL_NAMES.index(name)] - self[name][1] for name in leg[2:]]
-        floor = np.percentile(np.min(clearances, axis=0), FLOOR_PERCENTILE)
-        return replace(motion, pelvis_m=motion.pelvis_m - [0, 0, floor])
+        places_m = self.posed(motion.on_joints(BODY_NAMES)).places_m
+        clearances = [places_m[name][:, 2] - self[name][1] for leg in LEGS for name in leg[2:]]
+        return motion.raised(-np.percentile(np.min(clearances, axis=0), FLOOR_PERCENTILE))

@@ -6,11 +6,23 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
-from odin_engine.body.skeleton import BODY_JOINTS, FINGERS, SMPL_NAMES, SMPLH_NAMES
+from odin_engine.body.skeleton import (
+    BODY_JOINTS,
+    FINGERS,
+    SMPL_NAMES,
+    SMPL_PARENTS,
+    SMPLH_NAMES,
+    SMPLH_PARENTS,
+)
 
 BODY_NAMES = SMPL_NAMES[:BODY_JOINTS]
 FACE_NAMES = ("jaw", "left_eye_smplhf", "right_eye_smplhf")
 SMPLX_NAMES = BODY_NAMES + FACE_NAMES + SMPLH_NAMES[BODY_JOINTS:]
+PARENT = dict.fromkeys(FACE_NAMES, "head") | {
+    name: names[parent]
+    for names, parents in ((SMPL_NAMES, SMPL_PARENTS), (SMPLH_NAMES, SMPLH_PARENTS))
+    for name, parent in zip(names[1:], parents[1:], strict=True)
+}
 STAND_INS = {
     **{f"{side}_hand": f"{side}_middle1" for side in ("left", "right")},
     **{f"{side}_{finger}1": f"{side}_hand" for side in ("left", "right") for finger in FINGERS[:4]},
@@ -40,6 +52,9 @@ class Motion:
         poses = self.poses.copy()
         poses[:, 0] = (turn * Rotation.from_rotvec(poses[:, 0])).as_rotvec()
         return replace(self, poses=poses, pelvis_m=turn.apply(self.pelvis_m))
+
+    def raised(self, height_m: float) -> "Motion":
+        return replace(self, pelvis_m=self.pelvis_m + np.array([0, 0, height_m]))
 
     def at_rate(self, rate: float) -> "Motion":
         """The same duration in other frames. A clip of unknown rate keeps its frames."""

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
+from odin_engine.motion.kinematics import unit
 from odin_engine.motion.matching import SIDES
 from odin_engine.motion.take import Take
 
@@ -18,10 +19,6 @@ MEAN_OF_FRAMES = 200
 class Reference:
     turns: Float[np.ndarray, "bones 3 3"]
     places: Float[np.ndarray, "bones 3"]
-
-
-def unit(vector: Vector) -> Vector:
-    return vector / max(float(np.linalg.norm(vector)), 1e-12)
 
 
 def nearest_axis(vector: Vector) -> Vector:

@@ -8,27 +8,25 @@ directions, since those differ between skeletons by where the joints were put an
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from odin_engine.body.skeleton import SMPLH_NAMES, SMPLH_PARENTS
+from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.errors import OdinError
 from odin_engine.geometry.up_axis import Z_UP_FROM
 from odin_engine.motion.actor import LEGS, Actor
 from odin_engine.motion.feet import has_splayed_legs, levelled_feet
+from odin_engine.motion.kinematics import swing, unit
 from odin_engine.motion.matching import match_bones
-from odin_engine.motion.motion import Motion
+from odin_engine.motion.motion import PARENT, Motion
 from odin_engine.motion.reference import (
     Matrix,
     Reference,
-    Vector,
     feet_to_head,
     nearest_axis,
     reference_pose,
-    unit,
     up_axis,
 )
 from odin_engine.motion.take import Take
 
-PARENT = {name: SMPLH_NAMES[parent] for name, parent in zip(SMPLH_NAMES[1:], SMPLH_PARENTS[1:], strict=True)}
-CHILD = {parent: name for name, parent in PARENT.items()}
+CHILD = {PARENT[name]: name for name in SMPLH_NAMES[1:]}
 T_POSE = {
     **{f"{side}_{joint}": (0, -1, 0) for side in ("left", "right") for joint in ("hip", "knee")},
     **{
@@ -92,9 +90,3 @@ def zero_pose_turns(reference: Reference, matched: dict[str, int], actor: Actor)
             carried[name] = swing(carried[name] @ straight, source) @ carried[name]
             own[name] = carried[name] @ swing(target, straight)
     return {name: reference.turns[matched[name]].T @ turn for name, turn in own.items()}
-
-
-def swing(start: Vector, end: Vector) -> Matrix:
-    """The least turn from one direction to another."""
-    axis = np.cross(start, end)
-    return Rotation.from_rotvec(unit(axis) * np.arctan2(np.linalg.norm(axis), start @ end)).as_matrix()
