@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 import numpy as np
 from bpy.types import Action, FCurve, Object, PoseBone
-from mathutils import Euler, Quaternion
+from mathutils import Euler, Matrix, Quaternion
 
 from ..arrays import Array, write
 from ..scene.drafts import draft
@@ -41,6 +41,15 @@ def rotation_track(posed: PoseBone, quaternions: Array) -> Track:
             eulers.append(Quaternion(turn).to_euler(posed.rotation_mode, eulers[-1]))
         values = np.array(eulers[1:])
     return Track(posed.name, rotation_channel(posed), values)
+
+
+def basis_tracks(posed: PoseBone, matrices: Array, parent_matrices: Array) -> list[Track]:
+    """The location and the rotation that give a bone these (frames, 4, 4), in the armature's space."""
+    bone = posed.bone
+    from_parent = np.array(bone.matrix_local.inverted() @ bone.parent.matrix_local)
+    bases = from_parent @ np.linalg.pinv(parent_matrices) @ matrices
+    quaternions = np.array([Matrix(basis).to_quaternion() for basis in bases.tolist()])
+    return [Track(posed.name, "location", bases[:, :3, 3]), rotation_track(posed, quaternions)]
 
 
 def draft_action(name: str, frames: Array, tracks: list[Track]) -> Work[Action]:
@@ -115,8 +124,8 @@ def find_curve(rig: Object, path: str, action: Action | None = None) -> FCurve |
 
 
 def quaternions_of(axis_angles: Array) -> Array:
-    half = np.linalg.norm(axis_angles, axis=1, keepdims=True) / 2
-    return np.hstack([np.cos(half), axis_angles / 2 * np.sinc(half / np.pi)])
+    half = np.linalg.norm(axis_angles, axis=-1, keepdims=True) / 2
+    return np.concatenate([np.cos(half), axis_angles / 2 * np.sinc(half / np.pi)], axis=-1)
 
 
 def without_flips(turns: Array) -> Array:

@@ -10,7 +10,6 @@ from ..arrays import Array
 from ..errors import UserError
 from ..rig.bones import ROOT
 from ..rig.record import Record, is_rig
-from ..scene.drafts import draft
 from ..work import Work
 from .actions import (
     Track,
@@ -63,7 +62,7 @@ def draft_clip(
     rig: Object, name: str, poses: Array, pelvis_m: Array, start: int, step: int = 1
 ) -> Work[Action]:
     """`poses` are axis-angle, in SMPL's axes."""
-    _need_no_tweaking(rig)
+    need_no_tweaking(rig)
     joints = Joints.of(rig)
     tracks = [Track(joints.names[0], "location", joints.pelvis_location(pelvis_m))]
     for bone, axes, turns in zip(joints.names, joints.axes, poses.swapaxes(0, 1), strict=True):
@@ -74,7 +73,7 @@ def draft_clip(
 
 
 def play_clip(context: Context, rig: Object, action: Action) -> None:
-    _put_on(rig, action)
+    put_on(rig, action)
     for limb in controlled_limbs(rig):
         rig[limb.switch] = 0.0
     for name in (ROOT, *Record.load(rig).joint_names):
@@ -84,37 +83,7 @@ def play_clip(context: Context, rig: Object, action: Action) -> None:
     scene.frame_set(scene.frame_current)
 
 
-def keyed_frames(rig: Object) -> range:
-    """Of the active action, for a tool that revises it."""
-    _need_no_tweaking(rig)
-    action = active_action(rig)
-    if not (action and (channels := channels_of(action, rig)) and channels.fcurves):
-        raise UserError(f'"{rig.name}" has no action with keys. Import motion or key some poses first.')
-    start, end = action.frame_range.to_tuple()
-    return range(round(start), round(end) + 1)
-
-
-def draft_revision(rig: Object) -> Action:
-    """A copy of the active action."""
-    revision = draft(active_action(rig).copy())
-    revision.use_fake_user = False
-    revision.pop(REVISED, None)
-    return revision
-
-
-def play_revision(context: Context, rig: Object, revision: Action, tool: str) -> None:
-    """The revision takes the action's name, unless a strip or another object still plays the action."""
-    before = active_action(rig)
-    _put_on(rig, revision)
-    listings = sum(action == before for action in rig[CLIPS].values())
-    if before.users == 1 + listings and not before.library:
-        name, before[REVISED] = before.name, True
-        before.name = f"{name} before {tool}"
-        revision.name = name
-    context.scene.frame_set(context.scene.frame_current)
-
-
-def _put_on(rig: Object, action: Action) -> None:
+def put_on(rig: Object, action: Action) -> None:
     kept = [each for each in (*rig.get(CLIPS, {}).values(), active_action(rig), action) if each]
     for each in (active_action(rig), action):
         if each:
@@ -141,6 +110,6 @@ def settle_switches(rig: Object) -> None:
                 write_curve(channels, path, 0, np.array([[action.frame_range[0], in_ik]]))
 
 
-def _need_no_tweaking(rig: Object) -> None:
+def need_no_tweaking(rig: Object) -> None:
     if rig.animation_data and rig.animation_data.use_tweak_mode:
         raise UserError("Leave the NLA editor's tweak mode first.")

@@ -41,6 +41,10 @@ class Joints:
         return self.record.joint_names
 
     @property
+    def bones(self) -> list[str]:
+        return self.record.joint_names
+
+    @property
     def axes(self) -> Array:
         """(joints, 3, 3): each bone's own axes."""
         return unscaled(self.rest)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from bpy.types import Object
 
+from ..rig.editing import need_bones
+
 
 @dataclass(frozen=True)
 class Limb:
@@ -36,8 +38,33 @@ class Limb:
         return [f"{joint}_guide" for joint in self.joints]
 
     @property
-    def bones(self) -> list[str]:
-        return [self.target, self.pole, *self.solvers, *self.guides]
+    def toes(self) -> str | None:
+        return self.name.replace("leg", "foot") if self.name.endswith("leg") else None
+
+    @property
+    def roll(self) -> str:
+        """A leg's control that lifts the heel or the toes."""
+        return f"{self.name}_roll"
+
+    @property
+    def pivots(self) -> list[str]:
+        """At the heel, the ball and the ankle, each a child of the one before, under the target."""
+        return [f"{self.name}_{place}_pivot" for place in ("heel", "ball", "ankle")]
+
+    def rolls_in(self, rig: Object) -> bool:
+        """Legs whose controls 0.2.0 added do not, until Add Controls is used again."""
+        return any(name in rig.pose.bones for name in (self.roll, *self.pivots))
+
+    def posed_joints(self, rig: Object) -> list[str]:
+        """Those that IK turns."""
+        return [*self.joints, self.toes] if self.rolls_in(rig) else list(self.joints)
+
+    def controls(self, rig: Object) -> list[str]:
+        rolling = [self.roll, *self.pivots] if self.rolls_in(rig) else []
+        return [self.target, self.pole, *self.solvers, *self.guides, *rolling]
+
+    def bones(self, rig: Object) -> list[str]:
+        return self.posed_joints(rig) + self.controls(rig)
 
 
 LIMBS = tuple(
@@ -49,6 +76,10 @@ LIMBS = tuple(
 
 def controlled_limbs(rig: Object) -> list[Limb]:
     return [limb for limb in LIMBS if rig.get(limb.switch) is not None]
+
+
+def need_controls(rig: Object, limbs: list[Limb]) -> None:
+    need_bones(rig, [name for limb in limbs for name in limb.bones(rig)])
 
 
 def limbs_in_ik(rig: Object) -> list[Limb]:

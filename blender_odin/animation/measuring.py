@@ -10,7 +10,7 @@ from ..rig.editing import need_bones
 from ..rig.members import body_of
 from ..rig.record import Record, armature_of
 from ..rig.scale import units_per_metre
-from .rest_shape import RestShape, beta_names, need_keys, triangles_of
+from .rest_shape import shaped_skin, triangles_of
 
 MEASUREMENTS, STATED_SCALE = "odin_measurements_m", "odin_metres_per_unit"
 GIRTHS = {"chest": (0.6, 0.75, max), "waist": (0.25, 0.55, min), "hips": (-0.15, 0.15, max)}
@@ -26,9 +26,7 @@ def measure(rig: Object, height_m: float = 0.0) -> None:
     if not (height_m or body.data.get(STATED_SCALE) or Record.load(rig).size_is_known):
         raise UserError("The scan's unit is unknown, so measuring needs the person's height.")
     need_bones(rig, [ROOT, "left_hip", "left_shoulder"])
-    shape, bones = RestShape.of(rig), armature_of(rig).bones
-    betas = np.array([key.value for key in need_keys(body, beta_names(len(shape.scanned_betas)))])
-    points = shape.scanned + shape.moved_by(betas - shape.scanned_betas)
+    points, bones = shaped_skin(rig), armature_of(rig).bones
     points = points - [0, 0, points[:, 2].min()]
     hip, shoulder = (
         bones[ROOT].matrix_local.inverted() @ bones[name].head_local for name in ("left_hip", "left_shoulder")

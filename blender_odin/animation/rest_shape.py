@@ -13,6 +13,9 @@ from ..rig.bones import ROOT
 from ..rig.members import body_of, place_in_rig
 from ..rig.record import Record, armature_of
 
+LIFT = "odin_lift"
+"""On the body's mesh: how far it is raised, to keep its soles on the floor in another shape."""
+
 
 @dataclass(frozen=True)
 class RestShape:
@@ -39,6 +42,13 @@ class RestShape:
 
     def moved_by(self, change: Array) -> Array:
         return np.tensordot(change.astype(np.float32), self.directions, 1)
+
+
+def shaped_skin(rig: Object) -> Array:
+    """With the shape that the sliders now give, in the root bone's space."""
+    shape, body = RestShape.of(rig), body_of(rig)
+    betas = np.array([key.value for key in need_keys(body, beta_names(len(shape.scanned_betas)))])
+    return shape.scanned + shape.moved_by(betas - shape.scanned_betas) + [0, 0, body.data.get(LIFT, 0.0)]
 
 
 def beta_names(count: int) -> list[str]:

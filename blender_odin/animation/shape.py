@@ -17,17 +17,17 @@ from ..rig.skeleton import Skeleton
 from ..rig.volume import followed_joint
 from .carrying import carried
 from .controls import lay_out
-from .limbs import controlled_limbs
-from .rest_shape import RestShape, beta_names, need_keys, root_from, shape_keys
+from .limbs import controlled_limbs, need_controls
+from .rest_shape import LIFT, RestShape, beta_names, need_keys, root_from, shape_keys
 
 GROUND_KEY, SCAN_KEY = "Ground", "Shape"
-LIFT = "odin_lift"
 
 
 def reshape(context: Context, rig: Object, leading: Array | None) -> None:
     """Set the first betas, or with None go back to the scan's. The soles stay on the floor."""
     record, body = Record.load(rig), body_of(rig)
     need_bones(rig, [ROOT, *record.joint_names])
+    need_controls(rig, controlled_limbs(rig))
     shape = RestShape.of(rig)
     keys = need_keys(body, beta_names(len(shape.scanned_betas)))
     betas = np.array([key.value for key in keys])
@@ -37,19 +37,24 @@ def reshape(context: Context, rig: Object, leading: Array | None) -> None:
     moves = shape.moved_by(change)
     lift = float(shape.scanned[:, 2].min() - (shape.scanned + moves)[:, 2].min())
 
+    shaped, lifted = shaped_record(rig), body.data.get(LIFT, 0.0)
     after = Skeleton.of(replace(record, betas=record.betas + change))
-    move_joints(context, rig, Skeleton.of(shaped_record(rig)), after, lift - body.data.get(LIFT, 0.0))
+    move_joints(context, rig, Skeleton.of(shaped), after, lift - lifted)
     body.data[CHANGE], body.data[LIFT] = change.tolist(), lift
     for key, beta in zip(keys, betas.tolist(), strict=True):
         key.value = beta
-    raised = np.array([0, 0, lift])
-    write_key(body, GROUND_KEY, raised)
+    raised, further = (
+        np.array([0, 0, lift - lifted]),
+        moves - shape.moved_by((shaped.betas - record.betas)[0]),
+    )
+    _add_to_key(body, GROUND_KEY, raised)
     for scan in members(rig, "scan"):
-        write_key(scan, SCAN_KEY, carried(scan, body, shape.scanned, moves) + raised)
+        _add_to_key(scan, SCAN_KEY, carried(scan, body, shape.scanned, further) + raised)
 
 
 def move_joints(context: Context, rig: Object, before: Skeleton, after: Skeleton, lift: float) -> None:
     """Bones slide and keep their axes, so that every key of every action means what it did."""
+    limbs = {limb: limb.rolls_in(rig) for limb in controlled_limbs(rig)}
     with editing(context, rig) as bones:
         heads = np.array([bones[name].head for name in before.names])
         # The user may have applied a scale or a turn to the rig.
@@ -64,16 +69,15 @@ def move_joints(context: Context, rig: Object, before: Skeleton, after: Skeleton
         for joint, name in enumerate(after.names):
             if (child := aim(after, joint)) is not None:
                 bones[name].length = (bones[after.names[child]].head - bones[name].head).length
-        for limb in controlled_limbs(rig):
-            lay_out(bones, limb)
+        for limb, rolls in limbs.items():
+            lay_out(bones, limb, rolls)
 
 
-def write_key(target: Object, name: str, moves: Array) -> None:
-    """`moves` are in the root bone's space."""
+def _add_to_key(target: Object, name: str, moves: Array) -> None:
+    """`moves` are in the root bone's space. They are added, so that what the user sculpted there stays."""
     if not shape_keys(target):
         target.shape_key_add(name="Basis", from_mix=False)
     key = shape_keys(target).get(name) or target.shape_key_add(name=name, from_mix=False)
-    basis = read(key.relative_key.points, "co", 3)
-    write(key.points, "co", basis + moves @ np.linalg.inv(root_from(target))[:3, :3].T)
+    write(key.points, "co", read(key.points, "co", 3) + moves @ np.linalg.inv(root_from(target))[:3, :3].T)
     key.value = 1
     target.data.update_tag()

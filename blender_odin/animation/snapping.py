@@ -12,14 +12,14 @@ from ..rig.record import armature_of
 from .bones import place, shown_pose
 from .controls import POLE_DISTANCE
 from .keys import auto_key, is_auto_keying, key_switch
-from .limbs import Limb, limbs_in_ik
+from .limbs import Limb, limbs_in_ik, need_controls
 
 CLEARLY_BENT = 0.04
 """How far the joint stands out, in lengths of the limb, before its direction is taken for the pole's."""
 
 
 def switch(context: Context, rig: Object, limbs: list[Limb], to_ik: bool) -> None:
-    need_bones(rig, [name for limb in limbs for name in (*limb.joints, *limb.bones)])
+    need_controls(rig, limbs)
     need_pose_position(rig)
     before = [rig[limb.switch] for limb in limbs]
     auto_key(context, rig, (snap_to_ik if to_ik else snap_to_fk)(context, rig, limbs))
@@ -39,7 +39,8 @@ def in_fk(context: Context, rig: Object, changing: list[str]) -> Iterator[None]:
     """For a tool that poses these joints. Limbs in IK get their controls moved to the new pose."""
     need_pose_position(rig)
     limbs = limbs_in_ik(rig)
-    need_bones(rig, [*changing, *(name for limb in limbs for name in (*limb.joints, *limb.bones))])
+    need_bones(rig, changing)
+    need_controls(rig, limbs)
     snap_to_fk(context, rig, limbs)
     try:
         yield
@@ -50,7 +51,7 @@ def in_fk(context: Context, rig: Object, changing: list[str]) -> Iterator[None]:
 
 def snap_to_fk(context: Context, rig: Object, limbs: list[Limb]) -> list[str]:
     """Returns the bones that it posed, as `snap_to_ik` does."""
-    pose, joints = shown_pose(context, rig), [joint for limb in limbs for joint in limb.joints]
+    pose, joints = shown_pose(context, rig), [joint for limb in limbs for joint in limb.posed_joints(rig)]
     for joint in joints:
         place(rig.pose.bones[joint], pose[joint], pose)
     for limb in limbs:
@@ -60,26 +61,45 @@ def snap_to_fk(context: Context, rig: Object, limbs: list[Limb]) -> list[str]:
 
 
 def snap_to_ik(context: Context, rig: Object, limbs: list[Limb]) -> list[str]:
-    wanted, bones = shown_pose(context, rig), rig.pose.bones
+    wanted, bones, posed = shown_pose(context, rig), rig.pose.bones, []
     for limb in limbs:
-        place(bones[limb.target], wanted[limb.joints[2]], wanted)
-        place(bones[limb.pole], Matrix.Translation(pole_position(limb, wanted)), wanted)
+        placed = control_matrices(limb, wanted)
+        if limb.rolls_in(rig):
+            # The target and the toes take over what the roll gave.
+            bones[limb.roll].matrix_basis = Matrix()
+            placed[limb.toes] = wanted[limb.toes]
+            posed.append(limb.roll)
+        for name, matrix in placed.items():
+            place(bones[name], matrix, wanted)
+        posed += placed
         rig[limb.switch] = 1.0
     solved = shown_pose(context, rig)
     for limb in limbs:
-        upper, lower = (wanted[joint] for joint in limb.joints[:2])
-        tail = lower @ Matrix.Translation((0, bones[limb.joints[1]].bone.length, 0))
-        for guide, matrix in zip(limb.guides, (upper, lower, tail), strict=True):
+        for guide, matrix in guide_matrices(rig, limb, wanted).items():
             place(bones[guide], matrix, solved)
+            posed.append(guide)
     rig.update_tag()
-    return [name for limb in limbs for name in (limb.target, limb.pole, *limb.guides)]
+    return posed
 
 
-def pole_position(limb: Limb, pose: dict[str, Matrix]) -> Vector:
+def control_matrices(limb: Limb, pose: dict[str, Matrix]) -> dict[str, Matrix]:
+    """The target and the pole that hold the limb in this pose."""
     start, joint, end = (pose[name].translation for name in limb.joints)
+    pole = _pole_position(start, joint, end, pose[limb.joints[0]].col[2].xyz)
+    return {limb.target: pose[limb.joints[2]], limb.pole: Matrix.Translation(pole)}
+
+
+def guide_matrices(rig: Object, limb: Limb, pose: dict[str, Matrix]) -> dict[str, Matrix]:
+    upper, lower = (pose[joint] for joint in limb.joints[:2])
+    tail = lower @ Matrix.Translation((0, rig.pose.bones[limb.joints[1]].bone.length, 0))
+    return dict(zip(limb.guides, (upper, lower, tail), strict=True))
+
+
+def _pole_position(start: Vector, joint: Vector, end: Vector, upper_z: Vector) -> Vector:
+    """In the limb's plane. A straight limb has none, so there it passes smoothly to the upper bone's own."""
     length = (joint - start).length + (end - joint).length
-    actual, natural = joint - start, -pose[limb.joints[0]].col[2].xyz
-    actual, natural = (each - each.project(end - start) for each in (actual, natural))
+    actual, natural = (each - each.project(end - start) for each in (joint - start, -upper_z))
     natural.normalize()
-    outward = actual.normalized() if actual.dot(natural) > CLEARLY_BENT * length else natural
+    share = min(max(actual.dot(natural) / (CLEARLY_BENT * length), 0), 1)
+    outward = natural.lerp(actual.normalized(), share).normalized()
     return start + (joint - start).project(end - start) + outward * (actual.length + POLE_DISTANCE * length)

@@ -20,9 +20,11 @@ RING_RADII = {
 }
 """In heights of the pelvis, so that each ring lies just outside the skin."""
 FINGER_RADIUS, ROOT_RADIUS, TARGET_RADIUS, POLE_RADIUS = 0.014, 0.5, 0.065, 0.035
+"""In heights of the pelvis too, chosen by eye."""
 TURN = np.linspace(0, 2 * np.pi, 25)
 OUTLINES = {
     "Ring": np.column_stack([np.cos(TURN), 0 * TURN, np.sin(TURN)]),
+    "Wheel": np.column_stack([0 * TURN, np.cos(TURN), np.sin(TURN)]),
     "Floor": np.column_stack([np.sin(TURN), -np.cos(TURN) - 0.25 * (np.cos(TURN) > 0.999), 0 * TURN]),
     "Box": np.array(
         [[2 * (corner >> axis & 1) - 1 for axis in range(3)] for corner in map(int, "0132045157376264")]
@@ -33,11 +35,15 @@ OUTLINES = {
 
 
 def dress(rig: Object, joint_names: list[str]) -> None:
+    """A bone that has a shape already keeps it, and its colours."""
     bones, armature = rig.pose.bones, armature_of(rig)
     size = (armature.bones[joint_names[0]].head_local - armature.bones[ROOT].head_local).length
 
     def style(name: str, collection: str, outline: str, radius: float, along: float = 0.0) -> None:
         posed = bones[name]
+        collect(rig, collection, name)
+        if posed.custom_shape:
+            return
         posed.custom_shape, posed.use_custom_shape_bone_size = widget(outline, OUTLINES[outline]), False
         posed.custom_shape_scale_xyz = (size * radius,) * 3
         posed.custom_shape_translation = (0, along * posed.bone.length, 0)
@@ -48,23 +54,25 @@ def dress(rig: Object, joint_names: list[str]) -> None:
             [(1 + part) / 2 for part in normal],
             (1, 1, 1),
         )
-        collect(rig, collection, name)
 
     style(ROOT, "Body", "Floor", ROOT_RADIUS)
     for joint, name in enumerate(joint_names):
         radius = RING_RADII.get(name.rpartition("_")[2], FINGER_RADIUS)
         style(name, "Body" if joint < BODY_JOINTS else "Fingers", "Ring", radius, 0.5 * bool(joint))
-        bones[name].lock_location = (bool(joint),) * 3
+        if joint:
+            bones[name].lock_location = (True,) * 3
     for limb in LIMBS:
-        for name, outline, radius in (
-            (limb.target, "Box", TARGET_RADIUS),
-            (limb.pole, "Diamond", POLE_RADIUS),
-        ):
+        shown = {limb.target: ("Box", TARGET_RADIUS), limb.pole: ("Diamond", POLE_RADIUS)}
+        if limb.toes:
+            shown[limb.roll] = "Wheel", POLE_RADIUS
+        for name, (outline, radius) in shown.items():
+            if bones[name].custom_shape:
+                continue
             style(name, "IK", outline, radius)
             # In FK a control does nothing, so it shrinks out of the way.
             for axis in range(3):
                 follow_switch(rig, limb, bones[name], "custom_shape_scale_xyz", axis, size * radius)
-        for name in (*limb.solvers, *limb.guides):
+        for name in set(limb.controls(rig)) - set(shown):
             collect(rig, "Mechanism", name)
     armature.collections_all["Mechanism"].is_visible = False
 

@@ -1,10 +1,12 @@
 """Add Controls, and the switch between FK and IK."""
 
+from typing import Any
+
 from bpy.props import EnumProperty
-from bpy.types import Context
+from bpy.types import Context, Object
 
 from ..animation.controls import add_controls
-from ..animation.limbs import LIMBS, controlled_limbs, limbs_in_ik
+from ..animation.limbs import LIMBS, Limb, controlled_limbs, need_controls
 from ..animation.snapping import switch
 from ..animation.widgets import dress
 from ..errors import UserError
@@ -15,8 +17,19 @@ from ..rig.record import Record
 from .base import OdinOperator
 
 
+def limb_property() -> Any:
+    items = [("ALL", "All", ""), *((limb.name.upper(), limb.label, "") for limb in LIMBS)]
+    return EnumProperty(name="Limb", items=items)
+
+
+def chosen_limbs(rig: Object, choice: str) -> list[Limb]:
+    if limbs := [limb for limb in controlled_limbs(rig) if choice in ("ALL", limb.name.upper())]:
+        return limbs
+    raise UserError(f'"{rig.name}" has no controls yet. Use Add Controls first.')
+
+
 class AddControls(OdinOperator):
-    """Add IK for the arms and legs, and give the bones shapes, colours and collections"""
+    """Add IK for the arms and legs, a roll for each foot, and shapes and colours for the bones"""
 
     bl_idname = "odin.add_controls"
     bl_label = "Add Controls"
@@ -24,8 +37,10 @@ class AddControls(OdinOperator):
 
     def run(self, context: Context) -> None:
         rig = editable(active_rig(context))
-        if limbs_in_ik(rig) and all(name in rig.pose.bones for limb in LIMBS for name in limb.bones):
-            raise UserError(f'"{rig.name}" has its controls already.')
+        need_controls(rig, controlled_limbs(rig))
+        new = [limb for limb in LIMBS if limb not in controlled_limbs(rig)]
+        if taken := [name for limb in new for name in limb.controls(rig) if name in rig.pose.bones]:
+            raise UserError(f'"{rig.name}" has a bone named "{taken[0]}" already. Rename it first.')
         names = Record.load(rig).joint_names
         need_bones(rig, [ROOT, *names])
         add_controls(context, rig)
@@ -39,17 +54,12 @@ class SwitchLimb(OdinOperator):
     bl_label = "Switch FK/IK"
     needs_rig = True
 
-    limb: EnumProperty(
-        name="Limb", items=[("ALL", "All", ""), *((limb.name.upper(), limb.label, "") for limb in LIMBS)]
-    )
+    limb: limb_property()
     mode: EnumProperty(name="Mode", items=[("IK", "IK", ""), ("FK", "FK", "")])
 
     def run(self, context: Context) -> None:
         rig = active_rig(context)
-        limbs = [limb for limb in controlled_limbs(rig) if self.limb in ("ALL", limb.name.upper())]
-        if not limbs:
-            raise UserError(f'"{rig.name}" has no controls yet. Use Add Controls first.')
-        to_ik = self.mode == "IK"
+        limbs, to_ik = chosen_limbs(rig, self.limb), self.mode == "IK"
         switch(context, rig, [limb for limb in limbs if rig[limb.switch] != float(to_ik)], to_ik)
 
 

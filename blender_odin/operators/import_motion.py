@@ -9,6 +9,7 @@ from bpy_extras.io_utils import ImportHelper
 
 from ..animation.actions import active_action
 from ..animation.clips import draft_clip, play_clip
+from ..animation.contacts import skin_arrays
 from ..animation.joints import Joints
 from ..animation.sampling import animated_frames, read_take, scene_rate
 from ..arrays import Arrays
@@ -22,7 +23,15 @@ from ..work import Work
 from .engine_operator import EngineOperator
 
 
-class ImportMotion(ImportHelper, EngineOperator):
+class _LocksContacts:
+    lock_contacts: BoolProperty(
+        name="Lock Contacts",
+        description="Keep planted feet, hands and knees still and on the floor",
+        default=True,
+    )
+
+
+class ImportMotion(ImportHelper, _LocksContacts, EngineOperator):
     """Play an AMASS (.npz), .smpl or BVH file on the active rig, as a new action"""
 
     bl_idname = "odin.import_motion"
@@ -48,7 +57,7 @@ class ImportMotion(ImportHelper, EngineOperator):
                 "Feet on the floor, unless ODin wrote the file or it is for this very body",
             ),
             ("FEET", "Feet on Floor", "Raise or lower the whole clip until the feet reach the floor"),
-            ("FILE", "As in File", "Keep the file's heights, scaled to this body"),
+            ("FILE", "As in File", "Keep the file's heights, scaled to this body, and lock nothing"),
         ],
     )
     use_file_rate: BoolProperty(
@@ -63,7 +72,9 @@ class ImportMotion(ImportHelper, EngineOperator):
             "path": str(path.absolute()),
             "up": None if self.up == "AUTO" else self.up,
             "on_floor": None if self.floor == "AUTO" else self.floor == "FEET",
-            "rate": None if self.use_file_rate else scene_rate(context),
+            "lock_contacts": self.lock_contacts and self.floor != "FILE",
+            "use_file_rate": self.use_file_rate,
+            "scene_rate": scene_rate(context),
         }
 
         def prepare(context: Context, clip: Arrays) -> Work[tuple[Action, Arrays]]:
@@ -86,10 +97,11 @@ class ImportMotion(ImportHelper, EngineOperator):
                 )
             return [rig]
 
-        return [Step(path.name, Request("import_motion", options, Joints.of(rig).arrays()), write, prepare)]
+        arrays = Joints.of(rig).arrays() | skin_arrays(rig)
+        return [Step(path.name, Request("import_motion", options, arrays), write, prepare)]
 
 
-class RetargetMotion(EngineOperator):
+class RetargetMotion(_LocksContacts, EngineOperator):
     """Copy the motion of the other selected armature, with Mixamo-like or CMU names, to the active rig"""
 
     bl_idname = "odin.retarget_motion"
@@ -122,9 +134,12 @@ class RetargetMotion(EngineOperator):
             play_clip(context, rig, action)
             return [rig]
 
-        request = Request(
-            "retarget_motion", {"take": take, "on_floor": self.on_floor}, arrays | joints.arrays()
-        )
+        options = {
+            "take": take,
+            "on_floor": self.on_floor,
+            "lock_contacts": self.on_floor and self.lock_contacts,
+        }
+        request = Request("retarget_motion", options, arrays | joints.arrays() | skin_arrays(rig))
         yield from self.carry_out(context, [Step(take["name"], request, write, prepare)])
 
 

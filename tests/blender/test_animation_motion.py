@@ -120,7 +120,7 @@ def test_bvh_and_an_armature_in_the_scene_both_point_the_limbs_as_the_source_doe
     path.write_text(bvh_text())
     source = blenders_own_import(path)
     rig = make_rig(add_on)
-    run("import_motion", filepath=str(path))
+    run("import_motion", filepath=str(path), lock_contacts=False)
     assert limbs_differ_by(rig, source, MIXAMO, (1, 7, 13)) < 0.1
     leg = np.linalg.norm(np.diff(joint_places(rig, LIMB_JOINTS[0]), axis=0), axis=1).sum()
     start, end = over_frames((1, 13), lambda: joint_places(rig, ["pelvis"])[0])
@@ -129,7 +129,7 @@ def test_bvh_and_an_armature_in_the_scene_both_point_the_limbs_as_the_source_doe
     source.rotation_euler.z, source.scale = 1, (0.01,) * 3
     bpy.context.scene.frame_start = 5
     select(rig, source)
-    run("retarget_motion")
+    run("retarget_motion", lock_contacts=False)
     assert limbs_differ_by(rig, source, MIXAMO, (1, 7, 13)) < 0.1
     assert (
         abs(over_frames(range(1, 14), lambda: world_points(body_of(rig))[:, 2].min()).min() - rig.location.z)
@@ -148,7 +148,7 @@ def test_real_files_play_upright_on_the_floor(add_on, shared):
     }
     for name, (bones, axes) in files.items():
         select(rig)
-        run("import_motion", filepath=str(shared / name), use_file_rate=True)
+        run("import_motion", filepath=str(shared / name), use_file_rate=True, lock_contacts=False)
         frames = range(1, 121, 17)
         heights = over_frames(frames, lambda: world_points(body_of(rig))[:, 2]) - rig.location.z
         assert abs(heights.min()) < 0.06 and heights.max(axis=1).min() > 1, name

@@ -41,7 +41,7 @@ def test_a_slider_keeps_the_animation_the_mode_and_ik(add_on, tmp_path):
     bpy.ops.object.mode_set(mode="POSE")
     rig.odin_shape[1] += 3
     assert bpy.context.mode == "POSE"
-    run("export_motion", filepath=str(tmp_path / "out.npz"))
+    run("export_motion", filepath=str(tmp_path / "out.npz"), use_scene_rate=True)
     assert degrees_between(np.load(tmp_path / "out.npz")["poses"][:, :66], poses[:, :22]) < 0.01
 
     before = over_frames([3], lambda: world_points(body_of(rig)))[0]

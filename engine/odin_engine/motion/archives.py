@@ -41,7 +41,7 @@ SPLIT_KEYS = (
 RATE_KEYS = ("mocap_frame_rate", "mocap_framerate", "fps", "frame_rate", "frameRate")
 UP_AXES = {".npz": "Z", ".smpl": "Y"}
 SIGNATURE = b"Written by ODin"
-"""The archive's comment, because readers of .smpl refuse an entry that they do not know."""
+"""It starts the archive's comment, because readers of .smpl refuse an entry that they do not know."""
 
 
 class NoPoses(OdinError):
@@ -59,7 +59,7 @@ class Parameters:
     rate: float | None
     betas: Float[np.ndarray, " betas"]
     gender: str = "neutral"
-    is_ours: bool = True
+    comment: bytes = SIGNATURE
 
 
 @contextmanager
@@ -84,11 +84,11 @@ def read_parameters(path: Path) -> Parameters:
         trans = archive[trans_key].astype(float).reshape(-1, 3) if trans_key in archive else None
         rate = next((float(archive[key].item()) for key in RATE_KEYS if key in archive), None)
         betas = archive[betas_key].astype(float).ravel() if betas_key in archive else np.zeros(0)
-        is_ours = archive.zip.comment == SIGNATURE
+        comment = archive.zip.comment
     if trans is not None and len(trans) != len(poses):
         raise OdinError(f'"{path.name}" has {len(poses)} poses but {len(trans)} translations.')
     check_clip(path.name, poses if trans is None else np.hstack([poses, trans[:, None]]), rate)
-    return Parameters(model, names, poses, trans, rate, betas, is_ours=is_ours)
+    return Parameters(model, names, poses, trans, rate, betas, comment=comment)
 
 
 def check_clip(name: str, frames: Float[np.ndarray, "frames ..."], rate: float | None) -> None:
@@ -158,7 +158,7 @@ def smpl_file_poses(archive: Mapping[str, Any], path: Path) -> tuple[str, tuple[
 def write_parameters(path: Path, clip: Parameters) -> None:
     entries = smpl_file_entries(clip) if path.suffix.lower() == ".smpl" else amass_entries(clip)
     with write_whole(path) as file, ZipFile(file, "w") as archive:
-        archive.comment = SIGNATURE
+        archive.comment = clip.comment
         for key, value in entries.items():
             with archive.open(f"{key}.npy", "w") as entry:
                 np.save(entry, value)

@@ -14,7 +14,14 @@ from jaxtyping import Float
 from odin_engine.errors import OdinError
 from odin_engine.geometry.up_axis import Z_UP_FROM
 from odin_engine.motion.actor import Actor
-from odin_engine.motion.archives import MODELS, UP_AXES, Parameters, read_parameters, write_parameters
+from odin_engine.motion.archives import (
+    MODELS,
+    SIGNATURE,
+    UP_AXES,
+    Parameters,
+    read_parameters,
+    write_parameters,
+)
 from odin_engine.motion.bvh import read_bvh
 from odin_engine.motion.motion import Motion
 from odin_engine.motion.retarget import retarget
@@ -62,7 +69,9 @@ def read_motion(
         origin, stride = frame_of(clip.model, actor, own)
         pelvis_m = np.zeros((len(clip.poses), 3)) if clip.trans is None else (clip.trans + origin) * stride
         motion = Motion(clip.names, clip.poses, pelvis_m, clip.rate).turned(Z_UP_FROM[up or UP_AXES[suffix]])
-        known = clip.is_ours or (own is not None and clip.trans is not None)
+        is_for_actor = clip.comment == _comment_for(actor) or (own is not None and clip.trans is not None)
+        motion = replace(motion, is_for_actor=is_for_actor)
+        known = is_for_actor or clip.comment.startswith(SIGNATURE)
     return actor.grounded(motion) if (not known if on_floor is None else on_floor) else motion
 
 
@@ -78,7 +87,12 @@ def write_motion(
     clip = Parameters(
         model, stored.names, stored.poses, stored.pelvis_m / stride - origin, stored.rate, MEAN_BETAS
     )
+    clip = replace(clip, comment=_comment_for(actor))
     write_parameters(path, replace(clip, betas=own.betas, gender=own.gender) if own else clip)
+
+
+def _comment_for(actor: Actor) -> bytes:
+    return SIGNATURE + f" for legs of {actor.leg_m:.3f} m".encode()
 
 
 def add_on_rate(rate: float) -> int:

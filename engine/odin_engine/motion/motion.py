@@ -38,6 +38,8 @@ class Motion:
     pelvis_m: Float[np.ndarray, "frames 3"]
     rate: float | None
     """Frames a second, where the file tells."""
+    is_for_actor: bool = False
+    """The file was made with the very body that plays it, so its contacts are as they were meant."""
 
     def on_joints(self, names: tuple[str, ...]) -> "Motion":
         """The clip on another of SMPL's skeletons. A joint that it does not move stays at rest."""
@@ -68,7 +70,7 @@ class Motion:
         partway = (start.inv() * end).as_rotvec() * share.repeat(len(self.names), axis=0)
         poses = (start * Rotation.from_rotvec(partway)).as_rotvec().reshape(len(times), -1, 3)
         pelvis_m = (1 - share) * self.pelvis_m[before] + share * self.pelvis_m[after]
-        return Motion(self.names, poses, pelvis_m, rate)
+        return replace(self, poses=poses, pelvis_m=pelvis_m, rate=rate)
 
     def lies_down(self) -> bool:
         """Whether the trunk is level on average, as it is when the wrong axis is taken for up."""

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from odin_engine.errors import OdinError
 from odin_engine.geometry.up_axis import Z_UP_FROM
 from odin_engine.motion import files
 from odin_engine.motion.actor import Actor
 from odin_engine.motion.archives import GENDERS, MODELS, check_clip
+from odin_engine.motion.contacts import lock
+from odin_engine.motion.kinematics import to_rotvecs
 from odin_engine.motion.motion import Motion
 from odin_engine.motion.retarget import retarget
 from odin_engine.motion.take import Take
@@ -24,7 +25,7 @@ BUILT_IN_BODY = "odin"
 
 
 def actor_of(arrays: Arrays) -> Actor:
-    return Actor(tuple(arrays["joint_names"].tolist()), arrays["rest_m"])
+    return Actor(tuple(arrays["joint_names"].tolist()), arrays["rest_m"], arrays.get("skin_m"))
 
 
 def shape_of(arrays: Arrays) -> files.Shape | None:
@@ -37,13 +38,15 @@ def shape_of(arrays: Arrays) -> files.Shape | None:
     return files.Shape(model, gender, arrays["betas"], arrays["model_pelvis_m"])
 
 
-def for_scene(motion: Motion, actor: Actor, rate: float | None) -> Arrays:
-    """In the body's own axes, where Y is up. A `rate` of 0 in the answer means that the clip has none."""
+def for_scene(motion: Motion, actor: Actor) -> Arrays:
+    """In the body's own axes, where Y is up."""
     played = motion.on_joints(actor.names).turned(Z_UP_FROM["Y"].inv())
-    if rate:
-        played = played.at_rate(rate)
-    facts = {"rate": np.array(motion.rate or 0.0), "lies_down": np.array(motion.lies_down())}
-    return {"poses": played.poses, "pelvis_m": played.pelvis_m} | facts
+    return {"poses": played.poses, "pelvis_m": played.pelvis_m}
+
+
+def from_scene(arrays: Arrays, actor: Actor, rate: float) -> Motion:
+    poses = to_rotvecs(arrays["rotations"])
+    return Motion(actor.names, poses, arrays["pelvis_m"], rate).turned(Z_UP_FROM["Y"])
 
 
 @contextmanager
@@ -58,7 +61,14 @@ def import_motion(arrays: Arrays, settings: Settings, report: Progress) -> Array
     actor = actor_of(arrays)
     with file_at(settings["path"], "read") as path:
         motion = files.read_motion(path, actor, settings["up"], settings["on_floor"], shape_of(arrays))
-    return for_scene(motion, actor, settings["rate"])
+    # A `rate` of 0 in the answer means that the file gives none.
+    facts = {"rate": np.array(motion.rate or 0.0), "lies_down": np.array(motion.lies_down())}
+    rate = (settings["use_file_rate"] and motion.rate) or settings["scene_rate"]
+    # Resampled first, because a foot that is still in the file's frames may not be between them.
+    motion = motion.at_rate(rate)
+    if settings["lock_contacts"] and not motion.is_for_actor:
+        motion = lock.lock_contacts(motion, actor, rate)
+    return for_scene(motion, actor) | facts
 
 
 def retarget_motion(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
@@ -66,14 +76,21 @@ def retarget_motion(arrays: Arrays, settings: Settings, report: Progress) -> Arr
     take = Take(**settings["take"], rest=arrays["rest"], turns=arrays["turns"], places=arrays["places"])
     check_clip(take.name, take.turns, take.rate)
     motion = retarget(take, actor, "Z")
-    return for_scene(actor.grounded(motion) if settings["on_floor"] else motion, actor, None)
+    if settings["on_floor"]:
+        motion = actor.grounded(motion)
+    if settings["lock_contacts"]:
+        motion = lock.lock_contacts(motion, actor, take.rate)
+    return for_scene(motion, actor)
+
+
+def lock_contacts(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
+    actor, rate = actor_of(arrays), settings["rate"]
+    return for_scene(lock.lock_contacts(from_scene(arrays, actor, rate), actor, rate), actor)
 
 
 def export_motion(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     actor = actor_of(arrays)
-    rotations = arrays["rotations"]
-    poses = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_rotvec().reshape(rotations.shape[:-1])
-    motion = Motion(actor.names, poses, arrays["pelvis_m"], settings["rate"]).turned(Z_UP_FROM["Y"])
+    motion = from_scene(arrays, actor, settings["rate"])
     with file_at(settings["path"], "written") as path:
         if path.suffix.lower() == ".npz" and not settings["use_scene_rate"]:
             motion = motion.at_rate(files.add_on_rate(settings["rate"]))
@@ -89,5 +106,5 @@ def naturalise(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
 
 
 TASKS: dict[str, Callable[[Arrays, Settings, Progress], Arrays]] = {
-    task.__name__: task for task in (import_motion, retarget_motion, export_motion, naturalise)
+    task.__name__: task for task in (import_motion, retarget_motion, lock_contacts, export_motion, naturalise)
 }

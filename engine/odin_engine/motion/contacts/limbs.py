@@ -19,6 +19,8 @@ STAND_IN_SKIN_M = {
     "wrist": [(x, y, z) for x in (0.01, 0.1) for y in (-0.02, 0.02) for z in (-0.03, 0.03)],
 }
 """From each left joint, as on the built-in body, for a rig whose body was removed."""
+BENT_KNEE = 0.75
+"""Skinning draws a kneecap in as it bends, to about this share of its distance from the joint."""
 BALL = -1
 """Among a foot's pads, the one under the toes' joint."""
 NEAR_JOINT_M = 0.09
@@ -84,7 +86,9 @@ def _leg(actor: Actor, side: str, skin_m: Vectors) -> Limb:
     pads_m[ball] = np.vstack([pads_m[ball], (0, pads_m[ball][:, 1].min(), 0)])
     around = skin_m - actor[knee]
     kneecap = around[np.linalg.norm(around, axis=1) < NEAR_JOINT_M, 2]
-    return Limb((hip, knee, ankle), np.array([1.0, 0, 0]), pads_m, kneecap.max(initial=NEAR_JOINT_M / 2))
+    return Limb(
+        (hip, knee, ankle), np.array([1.0, 0, 0]), pads_m, BENT_KNEE * kneecap.max(initial=NEAR_JOINT_M / 2)
+    )
 
 
 def _arm(actor: Actor, side: str, sign: int, skin_m: Vectors) -> Limb:

@@ -1,0 +1,53 @@
+"""What the engine needs to lock a rig's contacts, and the keys that its answer becomes."""
+
+import numpy as np
+from bpy.types import Object
+
+from ..arrays import Array, Arrays
+from ..errors import UserError
+from ..rig.scale import units_per_metre
+from ..rig.skeleton import Z_UP_FROM_Y_UP
+from .actions import Track, basis_tracks, quaternions_of, rotation_track
+from .joints import Joints
+from .rest_shape import shaped_skin
+
+UNCHANGED = 1e-4
+"""Radians, a hundred times what single precision loses. A joint that changes less keeps the keys it has."""
+
+
+def skin_arrays(rig: Object) -> Arrays:
+    """The body at rest, beside `Joints.arrays`. Without it the engine assumes usual soles and palms."""
+    try:
+        return {"skin_m": shaped_skin(rig) @ Z_UP_FROM_Y_UP / units_per_metre(rig)}
+    except UserError:
+        return {}
+
+
+def sampled_arrays(joints: Joints, bones: Array) -> Arrays:
+    """From (frames, bones, 4, 4): the pelvis's parent, and then the joints."""
+    rotations, pelvis_m = joints.pose_of(bones[:, 1:])
+    return {"rotations": rotations, "pelvis_m": pelvis_m, "parent_and_pelvis": bones[:, :2]}
+
+
+def changed_tracks(
+    rig: Object, joints: Joints, before: Arrays, after: Arrays, always: set[str]
+) -> list[Track]:
+    """Keys that take the sampled motion to the engine's. The pelvis's parent keeps its own."""
+    bones, quaternions = rig.pose.bones, quaternions_of(after["poses"])
+    rotations = _matrices(quaternions)
+    parent, pelvis = before["parent_and_pelvis"].swapaxes(0, 1)
+    pelvis = joints.from_armature @ pelvis
+    pelvis[:, :3, :3] = rotations[:, 0] @ before["rotations"][:, 0].swapaxes(1, 2) @ pelvis[:, :3, :3]
+    pelvis[:, :3, 3] = after["pelvis_m"]
+    tracks = basis_tracks(bones[joints.bones[0]], np.linalg.inv(joints.from_armature) @ pelvis, parent)
+    changes = np.abs(rotations - before["rotations"]).max(axis=(0, 2, 3))
+    for joint, name in enumerate(joints.bones[1:], 1):
+        if changes[joint] > UNCHANGED or name in always:
+            turns = after["poses"][:, joint] @ joints.axes[joint]
+            tracks.append(rotation_track(bones[name], quaternions_of(turns)))
+    return tracks
+
+
+def _matrices(quaternions: Array) -> Array:
+    cross = np.cross(np.eye(3), quaternions[..., None, 1:])
+    return np.eye(3) + 2 * quaternions[..., :1, None] * cross + 2 * cross @ cross
