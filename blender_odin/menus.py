@@ -5,7 +5,7 @@ from bpy.types import Context, Menu
 GROUPS = (
     ("register_scan", "refine", "rig_scan"),
     ("bake_colours", "export_character"),
-    ("import_motion", "retarget_motion", "export_motion"),
+    ("import_motion", "retarget_motion", "lock_contacts", "export_motion"),
     ("register_sequence", "load_result"),
     ("resample", "add_sample_scan"),
 )

@@ -98,9 +98,10 @@ def settle_switches(rig: Object) -> None:
     """Once one clip keys a limb's switch, all must, or each would play in the mode that the last one left."""
     clips = [action for action in (*clips_of(rig), *rig.get(CLIPS, {}).values()) if action]
     for limb in controlled_limbs(rig):
-        path, target = f'["{limb.switch}"]', rig.pose.bones.get(limb.target)
-        if target is None or not any(find_curve(rig, path, action) for action in clips):
+        path = f'["{limb.switch}"]'
+        if limb.target not in rig.pose.bones or not any(find_curve(rig, path, action) for action in clips):
             continue
+        target = rig.pose.bones[limb.target]
         for action in clips:
             if (channels := channels_of(action, rig)) and not (
                 action.library or find_curve(rig, path, action)

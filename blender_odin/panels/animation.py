@@ -19,7 +19,7 @@ class ODIN_PT_pose(RigSidebar):
 
     def draw(self, context: Context) -> None:
         layout, rig = self.layout, active_rig(context)
-        if not controlled_limbs(rig):
+        if not any(limb.rolls_in(rig) for limb in controlled_limbs(rig)):
             layout.operator("odin.add_controls", icon="CON_KINEMATIC")
         column = layout.column(align=True)
         for limb in controlled_limbs(rig):
@@ -31,6 +31,13 @@ class ODIN_PT_pose(RigSidebar):
                     "odin.switch_limb", text=mode, depress=rig[limb.switch] == value
                 )
                 button.limb, button.mode = limb.name.upper(), mode
+        if controlled_limbs(rig):
+            row = column.row(align=True)
+            row.label(text="Whole Action")
+            buttons = row.row(align=True)
+            for mode in ("FK", "IK"):
+                button = buttons.operator("odin.bake_action", text=f"To {mode}")
+                button.limb, button.mode = "ALL", mode
         grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
         for key, (label, *_) in POSES.items():
             grid.operator("odin.set_pose", text=label).pose = key
@@ -71,6 +78,7 @@ class ODIN_PT_motion(Sidebar):
         column = self.layout.column(align=True)
         column.operator("odin.import_motion", icon="IMPORT")
         column.operator("odin.retarget_motion", icon="ARMATURE_DATA")
+        column.operator("odin.lock_contacts", icon="SNAP_ON")
         column.operator("odin.export_motion", icon="EXPORT")
         row = self.layout.row(align=True)
         row.operator("odin.register_sequence", icon="SEQUENCE")

@@ -36,7 +36,7 @@ def test_a_slider_moves_the_joints_and_the_scan_with_the_body_and_keeps_it_on_th
 def test_a_slider_keeps_the_animation_the_mode_and_ik(add_on, tmp_path):
     rig = make_rig(add_on)
     poses = save_clip(tmp_path / "clip.npz", bend=0.3)
-    run("import_motion", filepath=str(tmp_path / "clip.npz"))
+    run("import_motion", filepath=str(tmp_path / "clip.npz"), lock_contacts=False)
     run("add_controls")
     bpy.ops.object.mode_set(mode="POSE")
     rig.odin_shape[1] += 3

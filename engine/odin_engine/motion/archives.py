@@ -119,7 +119,8 @@ def _split_poses(archive: Mapping[str, Any], path: Path) -> tuple[str, tuple[str
     root = next((key for key in SPLIT_KEYS[0][0] if key in archive), None)
     if root is None:
         raise OdinError(f'"{path.name}" has no `root_orient` or `global_orient` beside its body\'s pose.')
-    frames, parts = archive[root].size // 3, {}
+    frames = archive[root].size // 3
+    parts: dict[str, np.ndarray] = {}
     for keys, joints in SPLIT_KEYS:
         if key := next((key for key in keys if key in archive), None):
             values = archive[key].astype(float)

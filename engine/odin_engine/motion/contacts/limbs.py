@@ -12,7 +12,7 @@ from odin_engine.motion.motion import PARENT
 
 DIRECTIONS = unit(np.mgrid[-2:3, -2:3, -2:3].reshape(3, -1).T.astype(float))
 """The skin's farthest points along these outline a heel or a finger to about 2 mm."""
-STAND_IN_SKIN_M = {
+STAND_IN_SKIN_M: dict[str, list[tuple[float, float, float]]] = {
     "ankle": [(-0.03, -0.075, -0.04), (0.03, -0.075, -0.04)],
     "foot": [(-0.04, -0.025, 0.001), (0.04, -0.025, 0.001), (0, -0.025, 0.06)],
     "knee": [(0, 0, 0.05)],
