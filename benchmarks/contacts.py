@@ -113,9 +113,7 @@ def main():
     parser.add_argument("clips", nargs="+", type=Path)
     parser.add_argument("--rate", type=float, default=24, help="frames a second")
     options = parser.parse_args()
-    print(
-        "| Clip | Legs | Stillest point (cm/s) | Whole sole | Off the floor (cm) | Under it ", end=""
-    )
+    print("| Clip | Legs | Stillest point (cm/s) | Whole sole | Off the floor (cm) | Under it ", end="")
     print("| Knee's jerk (degrees per frame²) | CPU (s) |\n" + "| --- " * 8 + "|")
     for path in options.clips:
         for legs in (0.8, 1.2):
