@@ -1,9 +1,11 @@
 """Long work as a generator, which a script runs in one go and the interface a little at a time."""
 
+import math
 import time
 from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 Result = TypeVar("Result")
 POLL_S = 0.01
@@ -21,15 +23,33 @@ Work = Generator[Progress, None, Result]
 """It may be closed at any yield, and must then leave nothing behind."""
 
 
+class Run(Generic[Result]):
+    """Work under way, which a timer or a loop advances. Whoever gives it up closes `work`."""
+
+    result: Result
+
+    def __init__(self, work: Work[Result]) -> None:
+        self.work, self.progress = work, Progress("Starting", 0.0, waiting=True)
+
+    def advance(self, seconds: float) -> bool:
+        """Go on until the work waits, ends or has had its time, and say whether there is a `result`."""
+        until = time.perf_counter() + seconds
+        try:
+            self.progress = next(self.work)
+            while not self.progress.waiting and time.perf_counter() < until:
+                self.progress = next(self.work)
+        except StopIteration as stop:
+            self.result = stop.value
+            return True
+        return False
+
+
 def complete(work: Work[Result]) -> Result:
-    try:
-        while True:
-            if next(work).waiting:
-                time.sleep(POLL_S)
-    except StopIteration as stop:
-        return stop.value
-    finally:
-        work.close()
+    run = Run(work)
+    with closing(work):
+        while not run.advance(math.inf):
+            time.sleep(POLL_S)
+    return run.result
 
 
 def at_once(result: Result) -> Work[Result]:

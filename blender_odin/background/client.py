@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import Any
 
 import bpy
 
-from ..errors import UserError
-from ..preferences import ADD_ON
+from ..engine.child import Child
+from ..engine.events import Events
+from ..engine.settings import ADD_ON
 from ..work import Progress, Work
 
 SCRIPT = Path(__file__).with_name("main.py")
@@ -21,25 +21,18 @@ def in_background(task: Callable[..., Work[None]], folder: Path, **options: Any)
     """Run `task(context, folder, **options)` on the scene that `send_scene` put in the folder."""
     order = {"module": task.__module__.removeprefix(ADD_ON), "function": task.__name__, "options": options}
     (folder / "order.json").write_text(json.dumps(order))
-    events, progress = folder / "events.jsonl", Progress("Starting a second Blender", 0.0, waiting=True)
-    events.touch()
-    with (folder / "errors.txt").open("w+b") as errors, start(folder, errors) as process:
-        try:
-            while True:
-                yield progress
-                os.utime(folder)
-                if process.poll() is not None:
-                    break
-                if lines := events.read_text().split("\n")[:-1]:
-                    progress = Progress(**json.loads(lines[-1]) | {"waiting": True})
-        finally:
-            process.kill()
-        if process.returncode:
-            errors.seek(0)
-            raise UserError(cause_of_failure(process.returncode, errors.read().decode(errors="replace")))
+    blender = start(folder)
+    try:
+        events = Events(blender, folder, "Starting a second Blender")
+        while True:
+            yield Progress(events.stage, events.share, waiting=True)
+            if events.poll():
+                return
+    finally:
+        blender.stop()
 
 
-def start(folder: Path, errors: Any) -> subprocess.Popen[bytes]:
+def start(folder: Path) -> Child:
     # Blender as a Python module has no program of its own.
     blender = bpy.app.binary_path
     program = (
@@ -53,17 +46,5 @@ def start(folder: Path, errors: Any) -> subprocess.Popen[bytes]:
         "TMPDIR",
         "TEMP",
     )
-    return subprocess.Popen(
-        [*program, str(SCRIPT), "--", str(folder)],
-        env=os.environ | dict.fromkeys(own_folders, str(folder)),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=errors,
-    )
-
-
-def cause_of_failure(status: int, errors: str) -> str:
-    print(errors, file=sys.stderr)
-    if status == 1 and errors.strip():
-        return errors.strip().splitlines()[-1]
-    return f"The second Blender stopped with status {status}; memory or disk space may have run out."
+    environment = os.environ | dict.fromkeys(own_folders, str(folder))
+    return Child("The second Blender", [*program, str(SCRIPT), "--", str(folder)], environment)

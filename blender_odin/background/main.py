@@ -1,10 +1,9 @@
-"""The script that the second Blender runs. Its last line on standard error is the cause of a failure."""
+"""The script that the second Blender runs. It reports as the worker does, for `engine/events.py` to read."""
 
 import json
 import os
 import sys
 import traceback
-from dataclasses import asdict
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -14,6 +13,11 @@ import bpy
 PACKAGE = "odin"
 
 
+def send(folder: Path, **event: object) -> None:
+    with (folder / "events.jsonl").open("a") as events:
+        print(json.dumps(event), file=events)
+
+
 def main(folder: Path) -> None:
     spec = spec_from_file_location(PACKAGE, Path(__file__).parents[1] / "__init__.py")
     # Its modules can then be imported, though the extension is not enabled here.
@@ -21,21 +25,21 @@ def main(folder: Path) -> None:
     order = json.loads((folder / "order.json").read_text())
     task = getattr(import_module(PACKAGE + order["module"]), order["function"])
     import_module(f"{PACKAGE}.background.scenes").receive_scene(folder)
-    with (folder / "events.jsonl").open("a") as events:
-        for progress in task(bpy.context, folder, **order["options"]):
-            print(json.dumps(asdict(progress)), file=events, flush=True)
+    for progress in task(bpy.context, folder, **order["options"]):
+        send(folder, stage=progress.stage, share=float(progress.share))
 
 
 if __name__ == "__main__":
-    status = 0
+    job_folder = Path(sys.argv[-1])
     try:
-        main(Path(sys.argv[-1]))
+        main(job_folder)
+        send(job_folder, done=True)
     except Exception as error:
-        status = 1
-        is_refusal = type(error).__name__ == "UserError"
-        sys.stderr.buffer.write(
-            f"\n{error if is_refusal else traceback.format_exc()}".encode(errors="replace")
-        )
-        sys.stderr.flush()
-    # Tidying up would take as long as loading did.
-    os._exit(status)
+        if type(error).__name__ == "UserError":
+            send(job_folder, error=str(error))
+        else:
+            trace = traceback.format_exc()
+            send(job_folder, error=trace.strip().splitlines()[-1], traceback=trace)
+    finally:
+        # Tidying up would take as long as loading did.
+        os._exit(0)

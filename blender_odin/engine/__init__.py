@@ -1,1 +1,1 @@
-"""The client of the engine's worker process."""
+"""Child processes, and the client of the engine's worker. It imports neither `gpu/` nor `background/`."""

@@ -1,4 +1,4 @@
-"""A process that runs one of the engine's modules."""
+"""A process that Blender starts and never waits for."""
 
 import json
 import os
@@ -10,20 +10,20 @@ from typing import Any
 
 from ..errors import UserError
 from ..user_folder import user_folder
-from .interpreter import Interpreter
 
 LOG_TAIL_BYTES = 8000
 
 
 class Child:
-    def __init__(self, interpreter: Interpreter, module: str, *arguments: str) -> None:
-        self.interpreter = interpreter
-        # A file, because a pipe that nobody drains would block the engine.
+    def __init__(self, name: str, command: list[str], environment: dict[str, str]) -> None:
+        self.name = name
+        """As a message's first words."""
+        # A file, because a pipe that nobody drains would block the child.
         self.log = tempfile.TemporaryFile(dir=user_folder())  # noqa: SIM115
         try:
             self.process = subprocess.Popen(
-                [interpreter.program, "-P", "-m", module, *arguments],
-                env=interpreter.environment() | {"PYTHONIOENCODING": "utf-8:replace"},
+                command,
+                env=environment | {"PYTHONIOENCODING": "utf-8:replace"},
                 stdin=subprocess.PIPE,
                 stdout=self.log,
                 stderr=self.log,
@@ -31,8 +31,7 @@ class Child:
             )
         except OSError as error:
             self.log.close()
-            message = f"The engine's Python, {interpreter.program}, cannot be run: {error.strerror}."
-            raise UserError(message) from error
+            raise UserError(f"{name}'s program, {command[0]}, cannot be run: {error.strerror}.") from error
 
     def send(self, request: dict[str, Any]) -> None:
         # The pipe is broken only if the process is dead, and the next poll says why it is.

@@ -9,7 +9,10 @@ from pathlib import Path
 import bpy
 
 from ..errors import UserError
-from ..gpu.store import installed_build
+from .child import Child
+from .cuda_store import installed_build
+
+CPP_RUNTIME = ("vcruntime140.dll", "vcruntime140_1.dll", "msvcp140.dll")
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,27 @@ class Interpreter:
     def environment(self) -> dict[str, str]:
         if self.libraries:
             path = os.pathsep.join(map(str, self.libraries))
-            return {**os.environ, "PYTHONPATH": path, "PYTHONNOUSERSITE": "1"}
+            return {**os.environ, "PYTHONPATH": path, "PYTHONNOUSERSITE": "1"} | borrowed_cpp_runtime()
         # These would point the user's Python at Blender's libraries.
         return {key: value for key, value in os.environ.items() if key not in ("PYTHONHOME", "PYTHONPATH")}
+
+    def start(self, module: str, *arguments: str) -> Child:
+        return Child("The engine", [self.program, "-P", "-m", module, *arguments], self.environment())
+
+
+def borrowed_cpp_runtime() -> dict[str, str]:
+    """On Windows, Blender has a Visual C++ runtime in a folder where only blender.exe looks.
+
+    Windows' own is preferred, because Blender's may be older than the one that PyTorch was built with.
+    """
+    folder, system = (
+        Path(bpy.app.binary_path).parent / "blender.crt",
+        Path(os.getenv("SYSTEMROOT", ""), "System32"),
+    )
+    if not folder.is_dir() or all((system / name).exists() for name in CPP_RUNTIME):
+        return {}
+    # PATH serves python.exe itself. Python ignores it for modules, so the engine adds the folder for those.
+    return {"PATH": f"{folder}{os.pathsep}{os.getenv('PATH', '')}", "ODIN_DLL_FOLDER": str(folder)}
 
 
 def bundled_interpreter() -> Interpreter:

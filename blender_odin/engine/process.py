@@ -2,26 +2,27 @@
 
 import bpy
 
-from ..preferences import preferences
 from .child import Child
-from .interpreter import interpreter_for
+from .interpreter import Interpreter, interpreter_for
+from .settings import engine_settings
 
 current: Child | None = None
+current_interpreter: Interpreter | None = None
 
 
 def take_worker() -> Child:
     """The warm worker, or a new one. It stays up until `release_worker` or `stop_worker`."""
-    global current
+    global current, current_interpreter
     cancel_idle_stop()
-    interpreter = interpreter_for(preferences().engine_python)
-    if current and not (current.is_alive() and current.interpreter == interpreter):
+    interpreter = interpreter_for(engine_settings().engine_python)
+    if current and not (current.is_alive() and current_interpreter == interpreter):
         stop_worker()
-    current = current or Child(interpreter, "odin_engine.worker")
+    current, current_interpreter = current or interpreter.start("odin_engine.worker"), interpreter
     return current
 
 
 def release_worker() -> None:
-    bpy.app.timers.register(stop_worker, first_interval=60 * preferences().idle_minutes, persistent=True)
+    bpy.app.timers.register(stop_worker, first_interval=60 * engine_settings().idle_minutes, persistent=True)
 
 
 def stop_worker() -> None:

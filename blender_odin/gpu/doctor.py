@@ -1,14 +1,12 @@
 """`odin doctor`, run as the worker is run, but in a process of its own so that no job waits for it."""
 
 import json
-from collections.abc import Generator
 from typing import Any
 
-from ..engine.child import Child
 from ..engine.interpreter import Interpreter
 from ..errors import UserError
+from ..work import Progress, Work
 from . import errands
-from .errands import Errand, Stage
 
 Diagnosis = dict[str, Any]
 """The fields of the engine's `Diagnosis`."""
@@ -17,11 +15,11 @@ asked: Interpreter | None = None
 answer: Diagnosis | None = None
 
 
-def diagnose(interpreter: Interpreter, stage: Stage) -> Generator[Stage, None, Diagnosis]:
-    doctor = Child(interpreter, "odin_engine", "doctor", "--json")
+def diagnose(interpreter: Interpreter, stage: str, share: float) -> Work[Diagnosis]:
+    doctor = interpreter.start("odin_engine", "doctor", "--json")
     try:
         while doctor.is_alive():
-            yield stage
+            yield Progress(stage, share, waiting=True)
         for line in doctor.last_words().splitlines():
             if line.startswith('{"facts"'):
                 return json.loads(line)
@@ -30,10 +28,10 @@ def diagnose(interpreter: Interpreter, stage: Stage) -> Generator[Stage, None, D
         doctor.stop()
 
 
-def check(interpreter: Interpreter) -> Errand:
+def check(interpreter: Interpreter) -> Work[None]:
     global asked, answer
     asked, answer = interpreter, None
-    answer = yield from diagnose(interpreter, ("Asking the engine", 0.0))
+    answer = yield from diagnose(interpreter, "Asking the engine", 0.0)
 
 
 def check_once(interpreter: Interpreter) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 import bpy
 from bpy.types import Context, UILayout
 
+from ..engine.cuda_store import holds_anything, installed_build
 from ..engine.interpreter import interpreter_for
 from ..errors import UserError
 from . import doctor, errands
 from .install import OFFLINE
-from .store import holds_anything, installed_build
 
 PIXELS_PER_CHARACTER = 6.6
 MARGIN_PIXELS = 90
@@ -32,9 +32,9 @@ def draw_device(layout: UILayout, context: Context, engine_python: str) -> None:
             draw_paragraph(box, context, text, "INFO" if works else "ERROR")
     if errands.problem:
         draw_paragraph(box, context, errands.problem, "ERROR")
-    if errands.current:
+    if run := errands.current:
         row = box.row(align=True)
-        row.progress(text=errands.stage[0], factor=errands.stage[1])
+        row.progress(text=run.progress.stage, factor=run.progress.share)
         row.operator("odin.cancel_gpu_support", text="", icon="X")
     else:
         draw_buttons(box, context, bundled=not engine_python)

@@ -1,56 +1,33 @@
 """Slow work for the preferences. A timer advances it, so it goes on when their window is closed."""
 
-import time
-from collections.abc import Generator
-
 import bpy
 
 from ..errors import UserError
+from ..work import Run, Work
 
 POLL_S = 0.2
-BLOCKING_POLL_S = 0.02
 
-Stage = tuple[str, float]
-"""What is being done, and the share of the whole that is done."""
-Errand = Generator[Stage, None, None]
-"""Yields whenever it waits, and cleans up when it is closed."""
-
-current: Errand | None = None
-stage: Stage = ("", 0.0)
+current: Run[None] | None = None
 problem = ""
 """Why the last errand failed."""
 
 
-def start(errand: Errand) -> None:
-    global current, stage, problem
+def start(errand: Work[None]) -> None:
+    global current, problem
     cancel()
-    current, stage, problem = errand, ("", 0.0), ""
+    current, problem = Run(errand), ""
     bpy.app.timers.register(advance, persistent=True)
 
 
-def run_to_end(errand: Errand) -> None:
-    """For scripts, during which no timer runs."""
-    start(errand)
-    try:
-        while advance():
-            time.sleep(BLOCKING_POLL_S)
-    finally:
-        cancel()
-    if problem:
-        raise UserError(problem)
-
-
 def advance() -> float | None:
-    global current, stage, problem
-    errand, current, shown = current, None, stage
+    global current, problem
+    run, current = current, None
+    shown = run.progress
     try:
-        stage = next(errand)
-        current = errand
-    except StopIteration:
-        pass
+        current = None if run.advance(0) else run
     except (OSError, UserError) as error:
         problem = str(error)
-    if stage != shown or not current:
+    if run.progress != shown or not current:
         redraw_preferences()
     return POLL_S if current else None
 
@@ -60,7 +37,7 @@ def cancel() -> None:
     if bpy.app.timers.is_registered(advance):
         bpy.app.timers.unregister(advance)
     if current:
-        current.close()
+        current.work.close()
     current = None
 
 

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import bpy
 
-from ..engine.child import Child
+from ..engine.cuda_store import build_folder, bundled_torch, empty_store, scratch_folder, store
 from ..engine.interpreter import bundled_interpreter
 from ..errors import UserError
+from ..work import Progress, Work
 from . import doctor
-from .errands import Errand, Stage
-from .store import build_folder, bundled_torch, empty_store, scratch_folder, store
 
 PYTORCH_INDEXES = "https://download.pytorch.org/whl"
 DOWNLOAD_GB = {"13.0": 1.9, "12.6": 2.6} if sys.platform == "win32" else {"13.0": 2.5, "12.6": 3.5}
@@ -55,7 +54,7 @@ def require_online() -> None:
         raise UserError(OFFLINE)
 
 
-def install(download: Download) -> Errand:
+def install(download: Download) -> Work[None]:
     wheels, staged = scratch_folder(), scratch_folder()
     try:
         empty_store()
@@ -63,7 +62,7 @@ def install(download: Download) -> Errand:
         if shutil.disk_usage(store()).free < download.disk_gigabytes * 1e9:
             raise UserError(f"{download.disk_gigabytes:.0f} GB must be free on the disk of {store()}.")
         yield from fetch(download, wheels, staged)
-        trial = yield from doctor.diagnose(bundled_interpreter().preferring(staged), ("Checking", 0.95))
+        trial = yield from doctor.diagnose(bundled_interpreter().preferring(staged), "Checking", 0.95)
         if not trial["cuda"]:
             raise UserError(trial["obstacle"])
         staged.rename(build_folder())
@@ -75,13 +74,17 @@ def install(download: Download) -> Errand:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def fetch(download: Download, wheels: Path, staged: Path) -> Errand:
+def fetch(download: Download, wheels: Path, staged: Path) -> Work[None]:
     arguments = bundled_torch(), download.index, str(wheels), str(staged)
-    pip = Child(bundled_interpreter(), "odin_engine.gpu.fetch", *arguments)
+    pip = bundled_interpreter().start("odin_engine.gpu.fetch", *arguments)
     try:
         while pip.is_alive():
             require_online()
-            yield ("Unpacking", DOWNLOAD_SHARE) if staged.exists() else progress(download, wheels)
+            yield (
+                Progress("Unpacking", DOWNLOAD_SHARE, waiting=True)
+                if staged.exists()
+                else progress(download, wheels)
+            )
         if pip.process.returncode:
             log, unexplained = pip.last_words(), pip.cause_of_death()
             causes = (cause for words, cause in CAUSES.items() if words in log)
@@ -91,7 +94,7 @@ def fetch(download: Download, wheels: Path, staged: Path) -> Errand:
         pip.stop()
 
 
-def progress(download: Download, wheels: Path) -> Stage:
+def progress(download: Download, wheels: Path) -> Progress:
     """From the files, because the pip of Blender 4 cannot report its progress to a program."""
     sizes: dict[str, int] = {}
     # pip copies each wheel out of a folder of its own, and then removes that.
@@ -100,4 +103,4 @@ def progress(download: Download, wheels: Path) -> Stage:
             sizes[wheel.name] = max(sizes.get(wheel.name, 0), wheel.stat().st_size)
     done = sum(sizes.values()) / 1e9
     text = f"Downloading: {done:.2f} of about {download.gigabytes} GB"
-    return text, DOWNLOAD_SHARE * min(done / download.gigabytes, 1)
+    return Progress(text, DOWNLOAD_SHARE * min(done / download.gigabytes, 1), waiting=True)

@@ -6,14 +6,15 @@ from typing import Any
 from bpy.props import EnumProperty, StringProperty
 from bpy.types import Context, Event
 
+from ..engine.cuda_store import bundled_torch, empty_store, installed_build
 from ..engine.interpreter import bundled_interpreter, interpreter_for
 from ..engine.process import stop_worker
 from ..errors import UserError
 from ..gpu import doctor, errands
 from ..gpu.drawing import draw_facts
 from ..gpu.install import PYTORCH_INDEXES, Download, install, require_online
-from ..gpu.store import bundled_torch, empty_store, installed_build
 from ..preferences import preferences
+from ..work import Work, complete
 from . import gradual
 from .base import OdinOperator, Status
 
@@ -28,9 +29,9 @@ class DeviceOperator(OdinOperator):
         if errands.current:
             raise UserError("Wait for the check or the download, or cancel it.")
 
-    def carry_out(self, errand: errands.Errand) -> None:
+    def carry_out(self, errand: Work[None]) -> None:
         """In the background after a click, and at once in a script."""
-        (errands.start if self.options.is_invoke else errands.run_to_end)(errand)
+        (errands.start if self.options.is_invoke else complete)(errand)
 
 
 class CheckDevice(DeviceOperator):

@@ -1,13 +1,12 @@
 """Operators that take a while: modal when clicked, and blocking in a script."""
 
-import time
 from typing import Any
 
 from bpy.types import Context, Event
 
 from ..errors import UserError
 from ..scene.drafts import discard_drafts
-from ..work import Progress, Work, complete
+from ..work import Run, Work, complete
 from .base import OdinOperator, Status
 
 TICK_S, SLICE_S = 0.05, 0.1
@@ -15,33 +14,14 @@ TICK_S, SLICE_S = 0.05, 0.1
 DRAGGING = ("TRANSFORM_OT", "SCULPT_OT", "PAINT_OT", "MESH_OT")
 NAVIGATION = ("MIDDLEMOUSE", "WHEELUPMOUSE", "WHEELDOWNMOUSE")
 
-
-class Run:
-    """Work that the interface does a tick at a time."""
-
-    def __init__(self, work: Work[Status]) -> None:
-        self.work, self.progress = work, Progress("Starting", 0.0, waiting=True)
-
-    def advance(self) -> Status | None:
-        """The operator's status, once it has ended."""
-        until = time.perf_counter() + SLICE_S
-        try:
-            self.progress = next(self.work)
-            while not self.progress.waiting and time.perf_counter() < until:
-                self.progress = next(self.work)
-        except StopIteration as stop:
-            return stop.value
-        return None
-
-
-running: Run | None = None
+running: Run[Status] | None = None
 """There is one worker and one progress bar, so there is at most one."""
 
 
 class GradualOperator(OdinOperator):
     """Subclasses write `work`, and change the scene only after its last yield, so it is one undo step."""
 
-    mine: Run | None = None
+    mine: Run[Status] | None = None
 
     def work(self, context: Context) -> Work[None]:
         raise NotImplementedError
@@ -96,15 +76,15 @@ class GradualOperator(OdinOperator):
         may_edit = event.value in ("PRESS", "DOUBLE_CLICK") and event.type not in NAVIGATION
         return {"RUNNING_MODAL" if may_edit and not run.progress.waiting else "PASS_THROUGH"}
 
-    def tick(self, context: Context, run: Run) -> Status | None:
+    def tick(self, context: Context, run: Run[Status]) -> Status | None:
         try:
-            ended = run.advance()
+            ended = run.advance(SLICE_S)
         except BaseException:
             self.cancel(context)
             raise
         if ended:
             self.cancel(context)
-            return ended
+            return run.result
         status = f"ODin: {run.progress.stage}, {run.progress.share:.0%}. Esc cancels."
         # Each redraw takes time from the engine.
         if status != self.status:

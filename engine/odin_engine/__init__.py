@@ -3,6 +3,7 @@
 Each name is imported when it is first used, because torch takes seconds to load.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
     from odin_engine.scan import Scan as Scan
     from odin_engine.schema.options import Options as Options
     from odin_engine.schema.results import Registration as Registration
+
+if folder := os.getenv("ODIN_DLL_FOLDER"):
+    # Blender's Visual C++ runtime, on a Windows that has none. It must be found before any library loads.
+    os.add_dll_directory(folder)  # type: ignore[attr-defined, unused-ignore]
 
 MODULES = {
     "OdinError": "errors",

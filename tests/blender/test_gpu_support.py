@@ -29,7 +29,7 @@ PADDING = {"torch/lib/libtorch_cuda.so": "padding" * 1_000_000}
 def gpu(add_on):
     yield add_on.gpu
     add_on.gpu.errands.cancel()
-    add_on.gpu.store.empty_store()
+    add_on.engine.cuda_store.empty_store()
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def install(index, **options):
 
 
 def stored(gpu):
-    return [folder.name for folder in gpu.store.store().glob("*")]
+    return [folder.name for folder in gpu.install.store().glob("*")]
 
 
 def start_and_stall(gpu, index):
@@ -59,12 +59,15 @@ def start_and_stall(gpu, index):
     index.fault = "stall"
     started = []
     with pytest.MonkeyPatch.context() as patch:
-        child = gpu.install.Child
-        patch.setattr(gpu.install, "Child", lambda *given: started.append(child(*given)) or started[0])
+        start = gpu.doctor.Interpreter.start
+        patch.setattr(
+            gpu.doctor.Interpreter, "start", lambda *given: started.append(start(*given)) or started[0]
+        )
         gpu.errands.start(gpu.install.install(gpu.install.Download("13.0", index.url)))
-        while gpu.errands.advance() and not gpu.errands.stage[1]:
+        while gpu.errands.advance() and not gpu.errands.current.progress.share:
             time.sleep(0.02)
-    assert gpu.errands.stage[0].startswith("Downloading") and 0 < gpu.errands.stage[1] < 0.01
+    progress = gpu.errands.current.progress
+    assert progress.stage.startswith("Downloading") and 0 < progress.share < 0.01
     return started[0].process
 
 
@@ -75,7 +78,7 @@ def test_the_worker_loads_what_was_installed_until_it_is_removed(add_on, gpu, in
     index.add("numpy", "99", {"numpy/__init__.py": "raise ImportError"})
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{index.url}/other")
     install(index)
-    build = gpu.store.installed_build()
+    build = gpu.drawing.installed_build()
     assert stored(gpu) == [build.name] and TORCH in build.name
     assert {path.name for path in build.iterdir() if not path.suffix} == {"nvidia", "torch"}
     assert not (build / "torch" / "include").exists()
@@ -117,7 +120,7 @@ def test_an_index_that_is_down_is_not_said_to_lack_the_wheel(gpu, index):
 
 def test_cancelling_ends_the_download_and_leaves_nothing(gpu, index):
     pip = start_and_stall(gpu, index)
-    assert stored(gpu) and not gpu.store.installed_build()
+    assert stored(gpu) and not gpu.drawing.installed_build()
     run("cancel_gpu_support")
     assert pip.returncode is not None and not stored(gpu) and not gpu.errands.problem
 
@@ -126,7 +129,7 @@ def test_the_download_ends_when_blenders_end_of_the_pipe_closes(gpu, index):
     pip = start_and_stall(gpu, index)
     pip.stdin.close()
     assert pip.wait(10) is not None
-    assert not gpu.store.installed_build()
+    assert not gpu.drawing.installed_build()
 
 
 def test_going_offline_stops_a_download_and_refuses_the_next(gpu, index):
@@ -149,14 +152,14 @@ def test_too_little_disk_is_refused_before_the_download(gpu, index, monkeypatch)
 
 @pytest.mark.parametrize("upgrade", ["python", "torch"])
 def test_a_build_for_other_versions_is_not_loaded(add_on, gpu, monkeypatch, upgrade):
-    (build := gpu.store.build_folder()).mkdir(parents=True)
+    (build := add_on.engine.cuda_store.build_folder()).mkdir(parents=True)
     assert add_on.engine.interpreter.interpreter_for("").libraries[0] == build
     if upgrade == "python":
         monkeypatch.setattr(
-            gpu.store, "sys", SimpleNamespace(version_info=SimpleNamespace(major=3, minor=99))
+            add_on.engine.cuda_store, "sys", SimpleNamespace(version_info=SimpleNamespace(major=3, minor=99))
         )
     else:
-        monkeypatch.setattr(gpu.store, "bundled_torch", lambda: "99.0")
+        monkeypatch.setattr(add_on.engine.cuda_store, "bundled_torch", lambda: "99.0")
     assert build not in add_on.engine.interpreter.interpreter_for("").libraries
 
 
