@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from odin_engine.body.asset import load_body
 from odin_engine.errors import OdinError, OdinWarning
 from odin_engine.motion.actor import Actor
-from odin_engine.motion.files import Shape, add_on_rate, read_motion, write_motion
+from odin_engine.motion.files import ModelShape, add_on_rate, read_motion, write_motion
 from odin_engine.motion.motion import SMPLX_NAMES, Motion
 from odin_engine.training.clips import load_clips
 
@@ -156,7 +156,7 @@ def test_a_smpl_file_has_y_up(tmp_path):
 
 
 def test_betas_go_out_only_for_their_own_model(tmp_path):
-    shape = Shape("smplx", "female", np.arange(10.0), np.array([0, -0.3, 0]))
+    shape = ModelShape("smplx", "female", np.arange(10.0), np.array([0, -0.3, 0]))
     write_motion(tmp_path / "own.npz", CLIP, ACTOR, shape=shape)
     own = np.load(tmp_path / "own.npz")
     assert own["poses"].shape[1] == 3 * len(SMPLX_NAMES) and own["gender"] == "female"

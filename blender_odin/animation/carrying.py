@@ -11,6 +11,7 @@ from ..arrays import Array, read, transform
 from .rest_shape import root_from, triangles_of
 
 REMEMBERED = 8
+"""Scans whose anchors are kept: more than a rig has pieces, at 24 MB for each million points."""
 CELLS_ACROSS = 300
 """Blender finds a nearest place one call at a time, so points within about 6 mm share a search."""
 anchors: dict[int, tuple[Array, Array]] = {}
@@ -25,12 +26,12 @@ def carried(scan: Object, body: Object, surface: Array, moves: Array) -> Array:
     if checksum not in anchors:
         if len(anchors) >= REMEMBERED:
             anchors.clear()
-        anchors[checksum] = anchor(points, surface, triangles_of(body))
+        anchors[checksum] = _anchor(points, surface, triangles_of(body))
     corners, shares = anchors[checksum]
     return np.einsum("pc,pca->pa", shares, moves[corners])
 
 
-def anchor(points: Array, surface: Array, triangles: Array) -> tuple[Array, Array]:
+def _anchor(points: Array, surface: Array, triangles: Array) -> tuple[Array, Array]:
     """The corners of a nearest triangle for each point, and their shares in the nearest place on it."""
     cells = ((points - points.min(axis=0)) * (CELLS_ACROSS / np.ptp(surface, axis=0).max())).astype(np.int64)
     _, first, cell_of = np.unique(cells @ [1, 2**21, 2**42], return_index=True, return_inverse=True)

@@ -42,7 +42,7 @@ def add_controls(context: Context, rig: Object) -> None:
         slider: Any = rig.id_properties_ui(limb.switch)  # type: ignore[func-returns-value]
         slider.update(min=0, max=1, description="0 is FK, and 1 is IK")
         rig.property_overridable_library_set(f'["{limb.switch}"]', True)
-        constrain(rig, limb)
+        _constrain(rig, limb)
 
 
 def reset_controls(context: Context, rig: Object) -> None:
@@ -95,7 +95,7 @@ def lay_out(bones: ArmatureEditBones, limb: Limb, rolls: bool) -> None:
         put(limb.pivots[2], on_ball, end.head, target.vector / 2, target.z_axis)
 
 
-def constrain(rig: Object, limb: Limb) -> None:
+def _constrain(rig: Object, limb: Limb) -> None:
     def add(owner: str, kind: Any, subtarget: str, **settings: Any) -> None:
         constraints, name = rig.pose.bones[owner].constraints, f"ODin {kind.replace('_', ' ').title()}"
         constraint = constraints.get(name) or constraints.new(kind)

@@ -21,9 +21,10 @@ CLOSED_FINGER = ((80, 0, 0), (95, 0, 0), (60, 0, 0))
 CLOSED_THUMB = ((12, 0, -5), (0, 0, -30), (0, 0, -50))
 """Degrees about each bone's own axes, on the left."""
 CLOSED_HAND = 95
+"""Degrees, for SMPL's one bone for all the fingers. These and the curls were set by eye."""
 
 
-def hand_pose(side: str, preset: str) -> dict[str, Euler]:
+def _hand_pose(side: str, preset: str) -> dict[str, Euler]:
     """For every bone that a hand may have: SMPL's one for all the fingers, or SMPL-H's fifteen."""
     curls, sign = CURLS[preset], 1 if side == "left" else -1
     pose = {f"{side}_hand": Euler((radians(CLOSED_HAND * curls[2]), 0, 0))}
@@ -37,7 +38,7 @@ def hand_pose(side: str, preset: str) -> dict[str, Euler]:
 
 def pose_hand(rig: Object, side: str, preset: str) -> list[str]:
     """Returns the bones that it posed."""
-    pose = {name: turn for name, turn in hand_pose(side, preset).items() if name in rig.pose.bones}
+    pose = {name: turn for name, turn in _hand_pose(side, preset).items() if name in rig.pose.bones}
     for name, turn in pose.items():
         turn_to(rig.pose.bones[name], turn.to_matrix())
     return list(pose)

@@ -16,6 +16,7 @@ MEASUREMENTS, STATED_SCALE = "odin_measurements_m", "odin_metres_per_unit"
 GIRTHS = {"chest": (0.6, 0.75, max), "waist": (0.25, 0.55, min), "hips": (-0.15, 0.15, max)}
 """Where the tape is tried, from the hip joints at 0 to the shoulders at 1, and which reading counts."""
 LEVELS, DIRECTIONS = 8, 90
+"""A tape every 2 cm or so, and every 2 degrees, which is true to a tenth of a millimetre."""
 TRUNK_WIDTH = 1.3
 """In widths of the shoulders. The chest's tape passes under whatever of the arms hangs beyond this."""
 
@@ -36,14 +37,14 @@ def measure(rig: Object, height_m: float = 0.0) -> None:
     for name, (low, high, choose) in GIRTHS.items():
         levels = hip.z + (shoulder.z - hip.z) * np.linspace(low, high, LEVELS)
         widest = TRUNK_WIDTH * shoulder.x if name == "chest" else np.inf
-        sizes[name] = choose(girth(points, edges, level, widest) for level in levels)
+        sizes[name] = choose(_girth(points, edges, level, widest) for level in levels)
     if height_m:
         body.data[STATED_SCALE] = height_m / float(sizes["height"])
     metres = body.data.get(STATED_SCALE) or 1 / units_per_metre(rig)
     body.data[MEASUREMENTS] = {name: float(size * metres) for name, size in sizes.items()}
 
 
-def girth(points: Array, edges: Array, level: float, widest: float) -> float:
+def _girth(points: Array, edges: Array, level: float, widest: float) -> float:
     """A tape follows the convex hull, whose length is pi times its mean width (Cauchy's formula)."""
     above = points[:, 2] > level
     start, end = points[edges[above[edges[:, 0]] != above[edges[:, 1]]].T]

@@ -19,6 +19,7 @@ from .joints import Joints
 
 MIRROR = np.diag([-1.0, 1, 1])
 UNDER_THE_TRUNK, LEVEL_ALREADY = cos(radians(40)), cos(radians(10))
+"""Cosines. A leg under load lies within the first angle of the trunk, and a stance leans by the second."""
 
 
 def shown_rotations(context: Context, rig: Object, joints: Joints) -> tuple[Array, Array]:
@@ -55,7 +56,7 @@ def scanned(context: Context, rig: Object) -> None:
     skeleton, body = Skeleton.of(Record.load(rig)), body_of(rig)
     rig.matrix_world = Matrix.Translation(skeleton.pelvis_world.tolist())
     write_pose(rig, skeleton)
-    ground = skeleton.pelvis_world[2] + skin(context, rig, body)[:, 2].min()
+    ground = skeleton.pelvis_world[2] + _skin(context, rig, body)[:, 2].min()
     rig.matrix_world = Matrix.Translation((*skeleton.pelvis_world[:2], ground))
     write_pose(rig, skeleton)
 
@@ -68,13 +69,13 @@ def mirrored(context: Context, rig: Object) -> None:
     if abs(sideways[1]) < UNDER_THE_TRUNK:
         sideways[1] = 0
     reflection = np.eye(3) - 2 * np.outer(sideways, sideways) / (sideways @ sideways)
-    opposite = [joints.names.index(other_side(name)) for name in joints.names]
+    opposite = [joints.names.index(_other_side(name)) for name in joints.names]
     flipped = MIRROR @ rotations[opposite] @ MIRROR
     flipped[0] = reflection @ rotations[0] @ MIRROR
     write_rotations(context, rig, joints, flipped, pelvis_m)
 
 
-def other_side(name: str) -> str:
+def _other_side(name: str) -> str:
     side, mark, rest_of_name = name.partition("_")
     return {"left": "right", "right": "left"}.get(side, side) + mark + rest_of_name
 
@@ -82,13 +83,13 @@ def other_side(name: str) -> str:
 def upright(context: Context, rig: Object) -> None:
     """On the ground at the origin, facing -Y. An animated rig turns by its root, clip and all."""
     pose, bones = shown_pose(context, rig), rig.pose.bones
-    up = np.array(body_up(pose))
+    up = np.array(_body_up(pose))
     left = np.array(pose["left_hip"].translation - pose["right_hip"].translation)
     back = np.cross(up, left) / np.linalg.norm(np.cross(up, left))
     move = Matrix(np.array([np.cross(back, up), back, up]).tolist()).to_4x4() @ Matrix.Translation(
         -pose["pelvis"].translation
     )
-    lowest = transform(np.array(move), skin(context, rig, body_of(rig)))[:, 2].min()
+    lowest = transform(np.array(move), _skin(context, rig, body_of(rig)))[:, 2].min()
     paths = (
         bones["pelvis"].path_from_id(channel) for channel in ("location", rotation_channel(bones["pelvis"]))
     )
@@ -97,7 +98,7 @@ def upright(context: Context, rig: Object) -> None:
     rig.matrix_world = Matrix.Diagonal(rig.matrix_world.to_scale()).to_4x4()
 
 
-def body_up(pose: dict[str, Matrix]) -> Vector:
+def _body_up(pose: dict[str, Matrix]) -> Vector:
     """From the feet that the person stands on, or else from the pelvis, to the neck."""
     pelvis, neck = pose["pelvis"].translation, pose["neck"].translation
     trunk = (neck - pelvis).normalized()
@@ -111,7 +112,7 @@ def body_up(pose: dict[str, Matrix]) -> Vector:
     return next((axis for axis in axes if axis.dot(up) > LEVEL_ALREADY), up)
 
 
-def skin(context: Context, rig: Object, body: Object) -> Array:
+def _skin(context: Context, rig: Object, body: Object) -> Array:
     """The posed body's vertices, in the armature's space."""
     points = next(pieces(context, [body])).points()
     return transform(np.linalg.inv(np.array(rig.matrix_world, np.float64)), points)

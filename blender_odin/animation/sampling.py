@@ -14,6 +14,7 @@ from ..work import Work, in_batches
 from .joints import unscaled
 
 FRAMES_AT_ONCE = 20
+"""About a hundredth of a second of work, between which the interface runs."""
 
 
 def scene_rate(context: Context) -> float:

@@ -39,7 +39,7 @@ def reshape(context: Context, rig: Object, leading: Array | None) -> None:
 
     shaped, lifted = shaped_record(rig), body.data.get(LIFT, 0.0)
     after = Skeleton.of(replace(record, betas=record.betas + change))
-    move_joints(context, rig, Skeleton.of(shaped), after, lift - lifted)
+    _move_joints(context, rig, Skeleton.of(shaped), after, lift - lifted)
     body.data[CHANGE], body.data[LIFT] = change.tolist(), lift
     for key, beta in zip(keys, betas.tolist(), strict=True):
         key.value = beta
@@ -52,7 +52,7 @@ def reshape(context: Context, rig: Object, leading: Array | None) -> None:
         _add_to_key(scan, SCAN_KEY, carried(scan, body, shape.scanned, further) + raised)
 
 
-def move_joints(context: Context, rig: Object, before: Skeleton, after: Skeleton, lift: float) -> None:
+def _move_joints(context: Context, rig: Object, before: Skeleton, after: Skeleton, lift: float) -> None:
     """Bones slide and keep their axes, so that every key of every action means what it did."""
     limbs = {limb: limb.rolls_in(rig) for limb in controlled_limbs(rig)}
     with editing(context, rig) as bones:

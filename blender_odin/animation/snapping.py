@@ -22,7 +22,7 @@ def switch(context: Context, rig: Object, limbs: list[Limb], to_ik: bool) -> Non
     need_controls(rig, limbs)
     need_pose_position(rig)
     before = [rig[limb.switch] for limb in limbs]
-    auto_key(context, rig, (snap_to_ik if to_ik else snap_to_fk)(context, rig, limbs))
+    auto_key(context, rig, (_snap_to_ik if to_ik else _snap_to_fk)(context, rig, limbs))
     for limb, old in zip(limbs, before, strict=True):
         if is_auto_keying(context):
             rig[limb.switch] = old
@@ -41,15 +41,15 @@ def in_fk(context: Context, rig: Object, changing: list[str]) -> Iterator[None]:
     limbs = limbs_in_ik(rig)
     need_bones(rig, changing)
     need_controls(rig, limbs)
-    snap_to_fk(context, rig, limbs)
+    _snap_to_fk(context, rig, limbs)
     try:
         yield
     finally:
-        controls = snap_to_ik(context, rig, limbs)
+        controls = _snap_to_ik(context, rig, limbs)
     auto_key(context, rig, changing + controls)
 
 
-def snap_to_fk(context: Context, rig: Object, limbs: list[Limb]) -> list[str]:
+def _snap_to_fk(context: Context, rig: Object, limbs: list[Limb]) -> list[str]:
     """Returns the bones that it posed, as `snap_to_ik` does."""
     pose, joints = shown_pose(context, rig), [joint for limb in limbs for joint in limb.posed_joints(rig)]
     for joint in joints:
@@ -60,7 +60,7 @@ def snap_to_fk(context: Context, rig: Object, limbs: list[Limb]) -> list[str]:
     return joints
 
 
-def snap_to_ik(context: Context, rig: Object, limbs: list[Limb]) -> list[str]:
+def _snap_to_ik(context: Context, rig: Object, limbs: list[Limb]) -> list[str]:
     wanted, bones, posed = shown_pose(context, rig), rig.pose.bones, []
     for limb in limbs:
         placed = control_matrices(limb, wanted)

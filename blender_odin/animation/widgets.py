@@ -41,10 +41,10 @@ def dress(rig: Object, joint_names: list[str]) -> None:
 
     def style(name: str, collection: str, outline: str, radius: float, along: float = 0.0) -> None:
         posed = bones[name]
-        collect(rig, collection, name)
+        _collect(rig, collection, name)
         if posed.custom_shape:
             return
-        posed.custom_shape, posed.use_custom_shape_bone_size = widget(outline, OUTLINES[outline]), False
+        posed.custom_shape, posed.use_custom_shape_bone_size = _widget(outline, OUTLINES[outline]), False
         posed.custom_shape_scale_xyz = (size * radius,) * 3
         posed.custom_shape_translation = (0, along * posed.bone.length, 0)
         normal, colours = COLOURS.get(name.partition("_")[0], COLOURS[""]), posed.bone.color.custom
@@ -73,18 +73,18 @@ def dress(rig: Object, joint_names: list[str]) -> None:
             for axis in range(3):
                 follow_switch(rig, limb, bones[name], "custom_shape_scale_xyz", axis, size * radius)
         for name in set(limb.controls(rig)) - set(shown):
-            collect(rig, "Mechanism", name)
+            _collect(rig, "Mechanism", name)
     armature.collections_all["Mechanism"].is_visible = False
 
 
-def collect(rig: Object, collection: str, bone: str) -> None:
+def _collect(rig: Object, collection: str, bone: str) -> None:
     armature = armature_of(rig)
     (armature.collections_all.get(collection) or armature.collections.new(collection)).assign(
         armature.bones[bone]
     )
 
 
-def widget(outline: str, line: Array) -> Object:
+def _widget(outline: str, line: Array) -> Object:
     """Shared by all rigs, and in no scene."""
     name = f"ODin {outline} Widget"
     existing: Object | None = bpy.data.objects.get((name, None))

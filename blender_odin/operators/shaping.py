@@ -18,6 +18,7 @@ from ..rig.record import Record
 from .base import OdinOperator, Status
 
 SLIDERS = 10
+"""As many as SMPL's own tools show."""
 
 
 def change_shape(context: Context, rig: Object, betas: Array | None) -> None:

@@ -39,6 +39,8 @@ SPLIT_KEYS = (
 )
 """In place of `poses`, as AMASS's SMPL-X release and the smplx package name the parts. Two are needed."""
 RATE_KEYS = ("mocap_frame_rate", "mocap_framerate", "fps", "frame_rate", "frameRate")
+SLOWEST_RATE, HIGHEST_RATE = 0.1, 10_000
+"""Frames a second, well beyond any capture's. Resampling from a rate outside them would be absurd."""
 UP_AXES = {".npz": "Z", ".smpl": "Y"}
 SIGNATURE = b"Written by ODin"
 """It starts the archive's comment, because readers of .smpl refuse an entry that they do not know."""
@@ -75,11 +77,11 @@ def open_archive(path: Path) -> Iterator[Any]:
 def read_parameters(path: Path) -> Parameters:
     with open_archive(path) as archive:
         if path.suffix.lower() == ".smpl":
-            model, names, poses = smpl_file_poses(archive, path)
+            model, names, poses = _smpl_file_poses(archive, path)
             trans_key, betas_key = "bodyTranslation", "shapeParameters"
         else:
             is_split = "poses" not in archive and any(key in archive for key in SPLIT_KEYS[1][0])
-            model, names, poses = (_split_poses if is_split else amass_poses)(archive, path)
+            model, names, poses = (_split_poses if is_split else _amass_poses)(archive, path)
             trans_key, betas_key = "trans" if "trans" in archive else "transl", "betas"
         trans = archive[trans_key].astype(float).reshape(-1, 3) if trans_key in archive else None
         rate = next((float(archive[key].item()) for key in RATE_KEYS if key in archive), None)
@@ -96,11 +98,11 @@ def check_clip(name: str, frames: Float[np.ndarray, "frames ..."], rate: float |
         raise OdinError(f'"{name}" has no frames.')
     if not (finite := np.isfinite(frames).reshape(len(frames), -1).all(axis=1)).all():
         raise OdinError(f'Frame {finite.argmin() + 1} of "{name}" holds NaN or infinity.')
-    if rate is not None and not 0.1 <= rate <= 10_000:
+    if rate is not None and not SLOWEST_RATE <= rate <= HIGHEST_RATE:
         raise OdinError(f'"{name}" gives its rate as {rate:g} frames a second.')
 
 
-def amass_poses(archive: Mapping[str, Any], path: Path) -> tuple[str, tuple[str, ...], np.ndarray]:
+def _amass_poses(archive: Mapping[str, Any], path: Path) -> tuple[str, tuple[str, ...], np.ndarray]:
     if "poses" not in archive:
         hint = " It is a registration: use Load Result." if "joint_frames" in archive else ""
         raise NoPoses(f'"{path.name}" has no `poses`, so it is not motion in AMASS\'s layout.{hint}')
@@ -141,7 +143,7 @@ def _split_poses(archive: Mapping[str, Any], path: Path) -> tuple[str, tuple[str
     return model, tuple(parts), np.stack(list(parts.values()), axis=1)
 
 
-def smpl_file_poses(archive: Mapping[str, Any], path: Path) -> tuple[str, tuple[str, ...], np.ndarray]:
+def _smpl_file_poses(archive: Mapping[str, Any], path: Path) -> tuple[str, tuple[str, ...], np.ndarray]:
     if "bodyPose" not in archive:
         raise NoPoses(f'"{path.name}" holds a shape but no poses.')
     model = SMPL_FILE_VERSIONS.get(int(archive.get("smplVersion", 2)))
@@ -157,7 +159,7 @@ def smpl_file_poses(archive: Mapping[str, Any], path: Path) -> tuple[str, tuple[
 
 
 def write_parameters(path: Path, clip: Parameters) -> None:
-    entries = smpl_file_entries(clip) if path.suffix.lower() == ".smpl" else amass_entries(clip)
+    entries = _smpl_file_entries(clip) if path.suffix.lower() == ".smpl" else _amass_entries(clip)
     with write_whole(path) as file, ZipFile(file, "w") as archive:
         archive.comment = clip.comment
         for key, value in entries.items():
@@ -165,7 +167,7 @@ def write_parameters(path: Path, clip: Parameters) -> None:
                 np.save(entry, value)
 
 
-def amass_entries(clip: Parameters) -> dict[str, Any]:
+def _amass_entries(clip: Parameters) -> dict[str, Any]:
     return {
         "poses": clip.poses.reshape(len(clip.poses), -1),
         "trans": clip.trans,
@@ -177,7 +179,7 @@ def amass_entries(clip: Parameters) -> dict[str, Any]:
     }
 
 
-def smpl_file_entries(clip: Parameters) -> dict[str, Any]:
+def _smpl_file_entries(clip: Parameters) -> dict[str, Any]:
     parts = {"bodyPose": SMPL_NAMES if clip.model == "smpl" else BODY_NAMES, **SMPL_FILE_PARTS}
     numbers = {
         **{

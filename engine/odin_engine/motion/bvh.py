@@ -20,7 +20,7 @@ TOKEN = re.compile(
 
 
 @dataclass
-class Joint:
+class _Joint:
     name: str
     parent: int
     offset: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])
@@ -33,7 +33,7 @@ def read_bvh(path: Path) -> Take:
     if not motion:
         raise OdinError(f'"{path.name}" is not a BVH file: it lacks MOTION, Frames and Frame Time.')
     try:
-        joints = read_hierarchy(text[: motion.start()])
+        joints = _read_hierarchy(text[: motion.start()])
         rate = 1 / float(motion[2])
         rows = [row for row in text[motion.end() :].splitlines() if row.strip()]
         values = np.loadtxt(rows, ndmin=2) if rows else np.zeros((0, 0))
@@ -46,15 +46,15 @@ def read_bvh(path: Path) -> Take:
     channels = sum(len(joint.channels) for joint in joints)
     if values.shape[1] != channels:
         raise OdinError(f'"{path.name}" has {channels} channels, but {values.shape[1]} numbers in a frame.')
-    return play(path.name, joints, values, rate)
+    return _play(path.name, joints, values, rate)
 
 
-def read_hierarchy(text: str) -> list[Joint]:
-    joints: list[Joint] = []
+def _read_hierarchy(text: str) -> list[_Joint]:
+    joints: list[_Joint] = []
     opened = [-1]
     for token in TOKEN.finditer(text):
         if token.lastgroup == "joint":
-            joints.append(Joint(token["joint"], opened[-1]))
+            joints.append(_Joint(token["joint"], opened[-1]))
             opened.append(len(joints) - 1)
         elif token.lastgroup == "offset":
             joints[-1].offset = [float(number) for number in token["offset"].split()]
@@ -67,7 +67,7 @@ def read_hierarchy(text: str) -> list[Joint]:
     return joints
 
 
-def play(name: str, joints: list[Joint], values: Float[np.ndarray, "frames channels"], rate: float) -> Take:
+def _play(name: str, joints: list[_Joint], values: Float[np.ndarray, "frames channels"], rate: float) -> Take:
     # One more bone than there are, at index -1, is the world.
     rest = np.zeros((len(joints) + 1, 3))
     places = np.zeros((len(joints) + 1, len(values), 3))
@@ -82,14 +82,14 @@ def play(name: str, joints: list[Joint], values: Float[np.ndarray, "frames chann
                 # In place of the offset, not added to it, as Blender has it.
                 offset[:, axis] = next(columns)
             else:
-                turn_about_own_axis(turns[bone], axis, np.radians(next(columns)))
+                _turn_about_own_axis(turns[bone], axis, np.radians(next(columns)))
         rest[bone] = rest[joint.parent] + joint.offset
         places[bone] = places[joint.parent] + np.einsum("fab,fb->fa", turns[joint.parent], offset)
     bones, parents = [joint.name for joint in joints], [joint.parent for joint in joints]
     return Take(name, bones, parents, rest[:-1], turns[:-1].swapaxes(0, 1), places[:-1].swapaxes(0, 1), rate)
 
 
-def turn_about_own_axis(
+def _turn_about_own_axis(
     turns: Float[np.ndarray, "frames 3 3"], axis: int, angles: Float[np.ndarray, " frames"]
 ) -> None:
     first, second = turns[..., (axis + 1) % 3], turns[..., (axis + 2) % 3]

@@ -13,7 +13,9 @@ from odin_engine.motion.reference import Matrix, Vector, rest_is_standing
 from odin_engine.motion.take import Take
 
 SPLAYED = np.radians(25)
+"""Between the shins at rest. CMU's are 40 degrees apart, and an A pose's under 20."""
 PLANTED_PERCENTILE = 20
+"""Of its heights. In a walk a foot is flat for about a third of the time."""
 STEEPEST = np.radians(35)
 """Beyond this the person is not standing on that foot."""
 

@@ -43,7 +43,7 @@ FASTEST_RATE = 300
 
 
 @dataclass(frozen=True)
-class Shape:
+class ModelShape:
     """An actor made with one of SMPL's own models, whose betas therefore mean something to other tools."""
 
     model: str
@@ -57,16 +57,20 @@ class Shape:
 
 
 def read_motion(
-    path: Path, actor: Actor, up: str | None = None, on_floor: bool | None = None, shape: Shape | None = None
+    path: Path,
+    actor: Actor,
+    up: str | None = None,
+    on_floor: bool | None = None,
+    shape: ModelShape | None = None,
 ) -> Motion:
     """By default `up` is the format's, and the feet are put on the floor unless the file's body is known."""
-    suffix = checked_suffix(path, READ_SUFFIXES)
+    suffix = _checked_suffix(path, READ_SUFFIXES)
     if suffix == ".bvh":
         motion, known = retarget(read_bvh(path), actor, up), False
     else:
         clip = read_parameters(path)
         own = shape if shape and shape.is_in(clip) else None
-        origin, stride = frame_of(clip.model, actor, own)
+        origin, stride = _frame_of(clip.model, actor, own)
         pelvis_m = np.zeros((len(clip.poses), 3)) if clip.trans is None else (clip.trans + origin) * stride
         motion = Motion(clip.names, clip.poses, pelvis_m, clip.rate).turned(Z_UP_FROM[up or UP_AXES[suffix]])
         is_for_actor = clip.comment == _comment_for(actor) or (own is not None and clip.trans is not None)
@@ -76,13 +80,13 @@ def read_motion(
 
 
 def write_motion(
-    path: Path, motion: Motion, actor: Actor, model: str | None = None, shape: Shape | None = None
+    path: Path, motion: Motion, actor: Actor, model: str | None = None, shape: ModelShape | None = None
 ) -> None:
     """Without a `shape` for this model, the file is for the model's mean body."""
-    suffix = checked_suffix(path, tuple(UP_AXES))
+    suffix = _checked_suffix(path, tuple(UP_AXES))
     model = model or (shape.model if shape else "smplx")
     own = shape if shape and shape.model == model else None
-    origin, stride = frame_of(model, actor, own)
+    origin, stride = _frame_of(model, actor, own)
     stored = motion.on_joints(MODELS[model]).turned(Z_UP_FROM[UP_AXES[suffix]].inv())
     clip = Parameters(
         model, stored.names, stored.poses, stored.pelvis_m / stride - origin, stored.rate, MEAN_BETAS
@@ -103,7 +107,7 @@ def add_on_rate(rate: float) -> int:
     return ADD_ON_RATE * math.ceil(rate / ADD_ON_RATE)
 
 
-def frame_of(model: str, actor: Actor, own: Shape | None) -> tuple[Float[np.ndarray, " 3"], float]:
+def _frame_of(model: str, actor: Actor, own: ModelShape | None) -> tuple[Float[np.ndarray, " 3"], float]:
     """The pelvis of the file's body, and the actor's stride for one of that body's."""
     return (
         (own.pelvis_m, 1.0)
@@ -112,7 +116,7 @@ def frame_of(model: str, actor: Actor, own: Shape | None) -> tuple[Float[np.ndar
     )
 
 
-def checked_suffix(path: Path, allowed: tuple[str, ...]) -> str:
+def _checked_suffix(path: Path, allowed: tuple[str, ...]) -> str:
     if path.suffix.lower() not in allowed:
         raise OdinError(f'"{path.name}" must end in {", ".join(allowed[:-1])} or {allowed[-1]}.')
     return path.suffix.lower()

@@ -27,15 +27,16 @@ OPTIONAL = {
 PREFIX = re.compile(r"^(mixamorig\d*|bip0*1|def|character\d*|[fm]avg|ccbase)")
 SERIAL = re.compile(r"_\d+$")
 LISTED = 12
+"""Bones that a message names, to keep it to a few lines."""
 
 
-def plain(name: str) -> str:
+def _plain(name: str) -> str:
     """ "mixamorig:Left_Arm" is "leftarm", and "index_01_l" is "index1l"."""
     letters = re.sub(r"[^a-z0-9]", "", re.split(r"[:|]", name)[-1].lower())
     return re.sub(r"0(?=\d)", "", PREFIX.sub("", letters))
 
 
-def undecorated(bones: list[str]) -> list[str]:
+def _undecorated(bones: list[str]) -> list[str]:
     """Without the character's name in front, nor the serial number that Sketchfab puts after every bone."""
     # A root or a prop may go without either.
     spare = len(bones) // 10
@@ -46,12 +47,12 @@ def undecorated(bones: list[str]) -> list[str]:
     return [name.removeprefix(shared) for name in bones]
 
 
-def on_side(side: str, words: tuple[str, ...]) -> list[str]:
+def _on_side(side: str, words: tuple[str, ...]) -> list[str]:
     return [name for word in words for mark in (side, side[0]) for name in (mark + word, word + mark)]
 
 
 def match_bones(take: Take) -> dict[str, int]:
-    free = {plain(name): bone for bone, name in reversed(list(enumerate(undecorated(take.bones))))}
+    free = {_plain(name): bone for bone, name in reversed(list(enumerate(_undecorated(take.bones))))}
 
     def claim(wanted: dict[str, list[str]]) -> dict[str, int]:
         found = {}
@@ -60,7 +61,7 @@ def match_bones(take: Take) -> dict[str, int]:
                 found[joint] = free.pop(name)
         return found
 
-    needed = {joint: list(names) for joint, names in MIDLINE.items()} | on_both_sides(LIMBS)
+    needed = {joint: list(names) for joint, names in MIDLINE.items()} | _on_both_sides(LIMBS)
     matched = claim(needed)
     if missing := [joint for joint in needed if joint not in matched]:
         unknown = [take.bones[bone] for bone in sorted(free.values())]
@@ -71,12 +72,12 @@ def match_bones(take: Take) -> dict[str, int]:
             f'"{take.name}" has no bone that ODin knows for: {", ".join(missing)}. '
             f"Its unmatched bones are: {others or 'none'}. Name them as Mixamo or CMU do."
         )
-    matched |= claim(on_both_sides(OPTIONAL)) | trunk(take, matched)
+    matched |= claim(_on_both_sides(OPTIONAL)) | _trunk(take, matched)
     for side in SIDES:
-        matched[f"{side}_wrist"] = bending_wrist(take, matched[f"{side}_wrist"])
+        matched[f"{side}_wrist"] = _bending_wrist(take, matched[f"{side}_wrist"])
         for finger in FINGERS:
             words = {
-                f"{side}_{finger}{bone}": on_side(
+                f"{side}_{finger}{bone}": _on_side(
                     side, tuple(f"{lead}{finger}{bone}" for lead in ("hand", "", "f"))
                 )
                 for bone in (1, 2, 3)
@@ -87,11 +88,11 @@ def match_bones(take: Take) -> dict[str, int]:
     return matched
 
 
-def on_both_sides(table: dict[str, tuple[str, ...]]) -> dict[str, list[str]]:
-    return {f"{side}_{joint}": on_side(side, words) for side in SIDES for joint, words in table.items()}
+def _on_both_sides(table: dict[str, tuple[str, ...]]) -> dict[str, list[str]]:
+    return {f"{side}_{joint}": _on_side(side, words) for side in SIDES for joint, words in table.items()}
 
 
-def trunk(take: Take, matched: dict[str, int]) -> dict[str, int]:
+def _trunk(take: Take, matched: dict[str, int]) -> dict[str, int]:
     """The spine and the neck go by the hierarchy, because skeletons differ in how many bones they have."""
     arms = [take.lineage(matched[f"{side}_shoulder"]) for side in SIDES]
     above_pelvis = take.lineage(matched["pelvis"])
@@ -104,9 +105,9 @@ def trunk(take: Take, matched: dict[str, int]) -> dict[str, int]:
     }
 
 
-def bending_wrist(take: Take, wrist: int) -> int:
+def _bending_wrist(take: Take, wrist: int) -> int:
     """CMU's skeletons twist the hand with one bone, and bend it with a second at the same place."""
     for child in take.children(wrist):
-        if "thumb" not in plain(take.bones[child]) and np.array_equal(take.rest[child], take.rest[wrist]):
+        if "thumb" not in _plain(take.bones[child]) and np.array_equal(take.rest[child], take.rest[wrist]):
             return child
     return wrist

@@ -28,6 +28,10 @@ STAND_INS = {
     **{f"{side}_{finger}1": f"{side}_hand" for side in ("left", "right") for finger in FINGERS[:4]},
 }
 """SMPL bends the four fingers with one joint, which lies where the middle finger starts."""
+SAME_RATE = 5e-4
+"""As a share. Files round their frame time, as 0.03333 for 30 frames a second, but 29.97 is another rate."""
+UPRIGHT_COSINE, UPRIGHT_PERCENTILE = 0.5, 75
+"""Even a gymnast has the trunk within 60 degrees of upright for a quarter of a clip."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +64,7 @@ class Motion:
 
     def at_rate(self, rate: float) -> "Motion":
         """The same duration in other frames. A clip of unknown rate keeps its frames."""
-        # Files round their frame time, as 0.0333 for 30 frames a second.
-        if self.rate is None or abs(self.rate / rate - 1) < 5e-4:
+        if self.rate is None or abs(self.rate / rate - 1) < SAME_RATE:
             return replace(self, rate=rate)
         last, step = len(self.poses) - 1, self.rate / rate
         times = (step * np.arange(round(last / step) + 1)).clip(max=last)
@@ -73,5 +76,6 @@ class Motion:
         return replace(self, poses=poses, pelvis_m=pelvis_m, rate=rate)
 
     def lies_down(self) -> bool:
-        """Whether the trunk is level on average, as it is when the wrong axis is taken for up."""
-        return bool(Rotation.from_rotvec(self.poses[:, 0]).apply([0, 1, 0])[:, 2].mean() < 0.3)
+        """Whether the trunk is level for most of the clip, as it is when the wrong axis is taken for up."""
+        upright = Rotation.from_rotvec(self.poses[:, 0]).apply([0, 1, 0])[:, 2]
+        return bool(np.percentile(upright, UPRIGHT_PERCENTILE) < UPRIGHT_COSINE)

@@ -16,20 +16,22 @@ from odin_engine.motion.motion import BODY_NAMES
 
 PARENTS = SMPL_PARENTS[:BODY_JOINTS]
 STEPS, SETTLING_STEPS, LONGEST_STEP = 24, 16, 0.25
-# Weights, as one over the square of what is tolerated.
+"""Of Gauss-Newton. The longest, in radians, is as far as a turn stays nearly linear."""
 STAY_ANGLE, STAY_PELVIS_M, LIMIT_ANGLE = 0.15**-2, 0.02**-2, 0.03**-2
+"""Weights, as one over the square of the radians or metres that an edit is hardly seen to lose."""
 PIN_M, PIN_ANGLE = 1e-5**-2, 1e-4**-2
+"""Likewise, and as firm as single precision allows."""
 
 State = Float[Tensor, " 66"]
 """The pelvis's shift, then the angles of every other joint. The pelvis never turns."""
 
 
-class Problem:
+class _Problem:
     def __init__(self, edited: Tensor, rest: Tensor, pins: list[int], strength: float) -> None:
         self.edited, self.rest, self.pins, self.strength = edited, rest, pins, strength
         self.held_turns, self.held_places = chain(edited, rest, PARENTS)
         self.start = torch.cat([torch.zeros(3), to_angles(edited, BODY_NAMES)[1:].flatten()])
-        self.mean, self.precision = body_prior()
+        self.mean, self.precision = _body_prior()
         self.low, self.high = limits(BODY_NAMES, CPU).flatten(1)
         self.stay = torch.tensor([STAY_PELVIS_M] * 3 + [STAY_ANGLE] * (len(self.start) - 3))
         self.firmness = torch.tensor([PIN_M] * 3 + [PIN_ANGLE] * 3, dtype=torch.float64).repeat(len(pins))
@@ -42,7 +44,7 @@ class Problem:
         rotations = self.rotations(state)
         turns, places = chain(rotations, self.rest, PARENTS)
         slips = torch.cat([places + state[:3] - self.held_places, to_rotvec(turns @ self.held_turns.mT)], 1)
-        jacobian = pin_jacobian(state.view(-1, 3), rotations, turns, places)
+        jacobian = _pin_jacobian(state.view(-1, 3), rotations, turns, places)
         return slips[self.pins].flatten().double(), jacobian[self.pins].flatten(0, 1).double()
 
     def pulls(self, state: State) -> list[tuple[State, Float[Tensor, "66 66"]]]:
@@ -76,7 +78,7 @@ def naturalised(
     """The new rotations, and how far the pelvis moves."""
     edited = torch.tensor(rotations, dtype=torch.float32)
     rest = torch.tensor(np.array([actor[name] for name in BODY_NAMES]), dtype=torch.float32)
-    problem = Problem(edited, rest, [BODY_NAMES.index(name) for name in pinned], strength)
+    problem = _Problem(edited, rest, [BODY_NAMES.index(name) for name in pinned], strength)
     start, low, high = problem.start, problem.low, problem.high
     # An elbow that bends backward cannot pass through straight while its hand is pinned.
     reflected = (2 * start.clamp(low, high) - start).clamp(low, high)
@@ -85,14 +87,14 @@ def naturalised(
     return problem.rotations(best).numpy(), best[:3].numpy()
 
 
-def body_prior() -> tuple[Float[Tensor, " 66"], Float[Tensor, "66 66"]]:
+def _body_prior() -> tuple[Float[Tensor, " 66"], Float[Tensor, "66 66"]]:
     """The prior's marginal over the joints that every skeleton has. It says nothing of the pelvis."""
     prior, kept = load_prior(SMPL_NAMES, CPU), 3 * (BODY_JOINTS - 1)
     precision = prior.precision.inverse()[:kept, :kept].inverse()
     return torch.cat([torch.zeros(3), prior.mean[:kept]]), torch.block_diag(torch.zeros(3, 3), precision)
 
 
-def pin_jacobian(
+def _pin_jacobian(
     angles: Tensor, rotations: Tensor, turns: Tensor, places: Tensor
 ) -> Float[Tensor, "22 6 66"]:
     """How each joint moves and turns with the pelvis's shift and with every angle."""

@@ -13,10 +13,13 @@ from odin_engine.motion.take import Take
 Vector = Float[np.ndarray, " 3"]
 Matrix = Float[np.ndarray, "3 3"]
 MEAN_OF_FRAMES = 200
+"""Enough, spread over a clip, to tell a quarter turn."""
+STANDING_COSINE = 0.7
+"""Legs within 45 degrees of the trunk's line. The widest rest pose, CMU's, has them at 20."""
 
 
 @dataclass(frozen=True)
-class Reference:
+class ReferencePose:
     turns: Float[np.ndarray, "bones 3 3"]
     places: Float[np.ndarray, "bones 3"]
 
@@ -32,10 +35,10 @@ def feet_to_head(places: Float[np.ndarray, "bones 3"], matched: dict[str, int]) 
 def rest_is_standing(take: Take, matched: dict[str, int]) -> bool:
     pelvis = take.rest[matched["pelvis"]]
     up = unit(take.rest[matched["head"]] - pelvis)
-    return all(unit(pelvis - take.rest[matched[f"{side}_ankle"]]) @ up > 0.7 for side in SIDES)
+    return all(unit(pelvis - take.rest[matched[f"{side}_ankle"]]) @ up > STANDING_COSINE for side in SIDES)
 
 
-def reference_pose(take: Take, matched: dict[str, int]) -> Reference:
+def reference_pose(take: Take, matched: dict[str, int]) -> ReferencePose:
     """The rest pose, unless it is no pose at all, as in files that lay every bone along one axis.
 
     Those keep each joint's orientation in its channels. It is then read from the clip's mean: as it is for
@@ -44,7 +47,7 @@ def reference_pose(take: Take, matched: dict[str, int]) -> Reference:
     """
     turns, places = np.tile(np.eye(3), (len(take.bones), 1, 1)), take.rest.copy()
     if rest_is_standing(take, matched):
-        return Reference(turns, places)
+        return ReferencePose(turns, places)
     feet = {matched.get(f"{side}_{joint}") for side in SIDES for joint in ("ankle", "foot")}
     forks = {matched["pelvis"], matched["spine3"]}
     quarter_turns = Rotation.create_group("O").as_matrix()
@@ -60,7 +63,7 @@ def reference_pose(take: Take, matched: dict[str, int]) -> Reference:
             )
             nearest = quarter_turns[(quarter_turns * mean).sum(axis=(1, 2)).argmax()]
             turns[bone] = turns[parent] @ (mean if bone in feet else nearest)
-    return Reference(turns, places)
+    return ReferencePose(turns, places)
 
 
 def up_axis(take: Take, matched: dict[str, int]) -> str:

@@ -18,7 +18,7 @@ from odin_engine.motion.matching import match_bones
 from odin_engine.motion.motion import PARENT, Motion
 from odin_engine.motion.reference import (
     Matrix,
-    Reference,
+    ReferencePose,
     feet_to_head,
     nearest_axis,
     reference_pose,
@@ -40,37 +40,37 @@ T_POSE = {
 def retarget(take: Take, actor: Actor, up: str | None = None) -> Motion:
     matched = match_bones(take)
     to_z_up = Z_UP_FROM[up or up_axis(take, matched)]
-    fixed = zero_pose_turns(reference_pose(take, matched), matched, actor)
+    fixed = _zero_pose_turns(reference_pose(take, matched), matched, actor)
     if has_splayed_legs(take, matched):
         fixed |= levelled_feet(take, matched, fixed, to_z_up.as_matrix()[2])
     whole = {name: take.turns[:, matched[name]] @ turn for name, turn in fixed.items()}
     # Joints that the source lacks go with their parents.
     names = tuple(name for name in SMPLH_NAMES if name in whole)
     relative = [whole["pelvis"]] + [
-        whole[ancestor(name, matched)].swapaxes(1, 2) @ whole[name] for name in names[1:]
+        whole[_ancestor(name, matched)].swapaxes(1, 2) @ whole[name] for name in names[1:]
     ]
     poses = Rotation.from_matrix(np.stack(relative, axis=1).reshape(-1, 3, 3)).as_rotvec()
     # Placed by the hips, because skeletons put the pelvis anywhere from the crotch to the navel.
     hips = [leg[0] for leg in LEGS]
     between_hips = take.places[:, [matched[hip] for hip in hips]].mean(axis=1)
     to_pelvis = actor["pelvis"] - np.mean([actor[hip] for hip in hips], axis=0)
-    pelvis_m = between_hips * (actor.leg_m / leg_length(take, matched)) + whole["pelvis"] @ to_pelvis
+    pelvis_m = between_hips * (actor.leg_m / _leg_length(take, matched)) + whole["pelvis"] @ to_pelvis
     motion = Motion(names, poses.reshape(-1, len(names), 3), pelvis_m, take.rate)
     return motion.turned(to_z_up)
 
 
-def ancestor(name: str, matched: dict[str, int]) -> str:
-    return PARENT[name] if PARENT[name] in matched else ancestor(PARENT[name], matched)
+def _ancestor(name: str, matched: dict[str, int]) -> str:
+    return PARENT[name] if PARENT[name] in matched else _ancestor(PARENT[name], matched)
 
 
-def leg_length(take: Take, matched: dict[str, int]) -> float:
+def _leg_length(take: Take, matched: dict[str, int]) -> float:
     first = Actor(tuple(matched), take.places[0, list(matched.values())])
     if not first.leg_m > 0:
         raise OdinError(f'The legs of "{take.name}" have no length.')
     return first.leg_m
 
 
-def zero_pose_turns(reference: Reference, matched: dict[str, int], actor: Actor) -> dict[str, Matrix]:
+def _zero_pose_turns(reference: ReferencePose, matched: dict[str, int], actor: Actor) -> dict[str, Matrix]:
     """For each joint, the turn from the actor's zero pose to the matched bone's."""
     places = reference.places
     up = nearest_axis(feet_to_head(places, matched))
@@ -78,7 +78,7 @@ def zero_pose_turns(reference: Reference, matched: dict[str, int], actor: Actor)
     carried = {"pelvis": np.column_stack([np.cross(up, forward), up, forward])}
     own = dict(carried)
     for name in (name for name in SMPLH_NAMES[1:] if name in matched):
-        own[name] = carried[name] = carried[ancestor(name, matched)]
+        own[name] = carried[name] = carried[_ancestor(name, matched)]
         is_finger = name in CHILD and name[-1].isdigit() and not name.startswith("spine")
         if name in T_POSE or (is_finger and name in actor.names):
             source, target = (

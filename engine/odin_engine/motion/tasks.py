@@ -24,27 +24,27 @@ Settings = dict[str, Any]
 BUILT_IN_BODY = "odin"
 
 
-def actor_of(arrays: Arrays) -> Actor:
+def _actor_of(arrays: Arrays) -> Actor:
     return Actor(tuple(arrays["joint_names"].tolist()), arrays["rest_m"], arrays.get("skin_m"))
 
 
-def shape_of(arrays: Arrays) -> files.Shape | None:
+def _shape_of(arrays: Arrays) -> files.ModelShape | None:
     body = str(arrays["body_name"]).lower()
     if body == BUILT_IN_BODY:
         return None
     model = next(model for model, names in MODELS.items() if len(names) == len(arrays["joint_names"]))
     # Backwards, because "female" holds "male".
     gender = next((gender for gender in reversed(GENDERS) if gender in body), "neutral")
-    return files.Shape(model, gender, arrays["betas"], arrays["model_pelvis_m"])
+    return files.ModelShape(model, gender, arrays["betas"], arrays["model_pelvis_m"])
 
 
-def for_scene(motion: Motion, actor: Actor) -> Arrays:
+def _for_scene(motion: Motion, actor: Actor) -> Arrays:
     """In the body's own axes, where Y is up."""
     played = motion.on_joints(actor.names).turned(Z_UP_FROM["Y"].inv())
     return {"poses": played.poses, "pelvis_m": played.pelvis_m}
 
 
-def from_scene(arrays: Arrays, actor: Actor, rate: float) -> Motion:
+def _from_scene(arrays: Arrays, actor: Actor, rate: float) -> Motion:
     poses = to_rotvecs(arrays["rotations"])
     return Motion(actor.names, poses, arrays["pelvis_m"], rate).turned(Z_UP_FROM["Y"])
 
@@ -58,9 +58,9 @@ def file_at(name: str, verb: str) -> Iterator[Path]:
 
 
 def import_motion(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
-    actor = actor_of(arrays)
+    actor = _actor_of(arrays)
     with file_at(settings["path"], "read") as path:
-        motion = files.read_motion(path, actor, settings["up"], settings["on_floor"], shape_of(arrays))
+        motion = files.read_motion(path, actor, settings["up"], settings["on_floor"], _shape_of(arrays))
     # A `rate` of 0 in the answer means that the file gives none.
     facts = {"rate": np.array(motion.rate or 0.0), "lies_down": np.array(motion.lies_down())}
     rate = (settings["use_file_rate"] and motion.rate) or settings["scene_rate"]
@@ -68,11 +68,11 @@ def import_motion(arrays: Arrays, settings: Settings, report: Progress) -> Array
     motion = motion.at_rate(rate)
     if settings["lock_contacts"] and not motion.is_for_actor:
         motion = lock.lock_contacts(motion, actor, rate)
-    return for_scene(motion, actor) | facts
+    return _for_scene(motion, actor) | facts
 
 
 def retarget_motion(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
-    actor = actor_of(arrays)
+    actor = _actor_of(arrays)
     take = Take(**settings["take"], rest=arrays["rest"], turns=arrays["turns"], places=arrays["places"])
     check_clip(take.name, take.turns, take.rate)
     motion = retarget(take, actor, "Z")
@@ -80,28 +80,28 @@ def retarget_motion(arrays: Arrays, settings: Settings, report: Progress) -> Arr
         motion = actor.grounded(motion)
     if settings["lock_contacts"]:
         motion = lock.lock_contacts(motion, actor, take.rate)
-    return for_scene(motion, actor)
+    return _for_scene(motion, actor)
 
 
 def lock_contacts(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
-    actor, rate = actor_of(arrays), settings["rate"]
-    return for_scene(lock.lock_contacts(from_scene(arrays, actor, rate), actor, rate), actor)
+    actor, rate = _actor_of(arrays), settings["rate"]
+    return _for_scene(lock.lock_contacts(_from_scene(arrays, actor, rate), actor, rate), actor)
 
 
 def export_motion(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
-    actor = actor_of(arrays)
-    motion = from_scene(arrays, actor, settings["rate"])
+    actor = _actor_of(arrays)
+    motion = _from_scene(arrays, actor, settings["rate"])
     with file_at(settings["path"], "written") as path:
         if path.suffix.lower() == ".npz" and not settings["use_scene_rate"]:
             motion = motion.at_rate(files.add_on_rate(settings["rate"]))
-        files.write_motion(path, motion, actor, settings["model"], shape_of(arrays))
+        files.write_motion(path, motion, actor, settings["model"], _shape_of(arrays))
     return {}
 
 
 def naturalise(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     from odin_engine.motion.naturalise import naturalised
 
-    rotations, shift_m = naturalised(arrays["rotations"], actor_of(arrays), **settings)
+    rotations, shift_m = naturalised(arrays["rotations"], _actor_of(arrays), **settings)
     return {"rotations": rotations, "shift_m": shift_m}
 
 

@@ -26,12 +26,12 @@ def lasting(mask: Mask, frames: float) -> Mask:
     return kept
 
 
-def blurred(values: Signal, rate: float) -> Signal:
+def _blurred(values: Signal, rate: float) -> Signal:
     return ndimage.gaussian_filter1d(values, NOISE_S * rate, axis=0, mode="nearest")
 
 
 def velocity(values: Signal, rate: float) -> Signal:
-    return np.gradient(blurred(values, rate), axis=0) * rate if len(values) > 1 else np.zeros_like(values)
+    return np.gradient(_blurred(values, rate), axis=0) * rate if len(values) > 1 else np.zeros_like(values)
 
 
 def differences(frames: int, order: int) -> sparse.csr_matrix:
