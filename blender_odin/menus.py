@@ -4,7 +4,7 @@ from bpy.types import Context, Menu
 
 GROUPS = (
     ("register_scan", "refine", "rig_scan"),
-    ("bake_colours", "export_character"),
+    ("make_game_character", "bake_colours", "export_character"),
     ("import_motion", "retarget_motion", "lock_contacts", "export_motion"),
     ("register_sequence", "load_result"),
     ("resample", "add_sample_scan"),

@@ -1,4 +1,4 @@
-"""The bake itself, which the second Blender runs."""
+"""The bake itself, which the second Blender runs: maps of detailed meshes' look on a light mesh's UVs."""
 
 from pathlib import Path
 from typing import Any
@@ -7,59 +7,74 @@ import bpy
 import numpy as np
 from bpy.types import Context, Mesh, Object
 from mathutils.bvhtree import BVHTree
-from mathutils.kdtree import KDTree
 
-from ..arrays import Array, Arrays, read
+from ..arrays import Array, read
 from ..errors import UserError
 from ..scene.editing import link
 from ..scene.materials import new_material
-from ..scene.meshes import COLOUR_LAYER, add_colours, move_points
+from ..scene.meshes import mesh_in, move_points
 from ..work import Progress, Work
+from .channels import COLOUR, METALLIC, NORMAL, ROUGHNESS, constant, replace_shaders
 from .filling import fill_holes
-from .sources import matte_attribute
+from .maps import map_path
+from .shaders import MATTE, image_nodes, is_missing, show_colour_layer, used_nodes
 
-CLOUD, TEXTURE = "cloud.npz", "texture.png"
-LEAST_COVERED = 0.1
-"""The share of the body under which the scan cannot be where it was fitted."""
-CLOUD_SUBDIVISIONS = 2
-MISPLACED = "The scan no longer lies on the fitted body. Move it back, or press Refine."
-
-
-def bake_texture(context: Context, folder: Path, body_name: str, size: int, reach: float) -> Work[None]:
-    body = context.scene.objects[body_name]
-    sources = [each for each in context.scene.objects if each != body]
-    if not sources:
-        yield Progress("Colouring the body", 0.1)
-        sources = [coloured_body(context, body, dict(np.load(folder / CLOUD)), reach)]
-    yield Progress("Baking", 0.3)
-    pixels = cast_rays(context, body, sources, size, reach)
-    known = pixels[..., 3] > 0.5
-    if known.mean() < LEAST_COVERED:
-        raise UserError(MISPLACED)
-    yield Progress("Filling holes", 0.8)
-    image: Any = bpy.data.images.new("Texture", size, size)
-    image.pixels.foreach_set(np.dstack([fill_holes(pixels[..., :3], known), np.ones_like(known)]).ravel())
-    image.save(filepath=str(folder / TEXTURE))
+MARGIN_TEXELS = 6
+"""How far islands are extended. Beyond that, the mean of what is near is enough for the smaller mipmaps."""
+FLAT = np.array([0.5, 0.5, 1], np.float32)
 
 
-def coloured_body(context: Context, body: Object, cloud: Arrays, reach: float) -> Object:
-    """Rays miss a point cloud, so a fine copy of the body takes its colours and stands in for it."""
-    finer: Any = body.modifiers.new("Finer", "SUBSURF")
-    finer.subdivision_type, finer.levels = "SIMPLE", CLOUD_SUBDIVISIONS
-    evaluated = body.evaluated_get(context.evaluated_depsgraph_get())
-    mesh, matrix = bpy.data.meshes.new_from_object(evaluated), np.array(evaluated.matrix_world)
-    body.modifiers.remove(finer)
-    skin = read(mesh.vertices, "co", 3)
-    colours, distances = nearest_colours(cloud["points"] - matrix[:3, 3], cloud["colours"], skin)
-    if (distances < reach).mean() < LEAST_COVERED:
-        raise UserError(MISPLACED)
-    add_colours(mesh, colours)
-    mesh.materials.clear()
-    mesh.materials.append(matte_attribute(COLOUR_LAYER))
-    return link(context.scene, "Scan", mesh, body.matrix_world)
+def prepare_sources(sources: list[Object]) -> None:
+    """Give every face a material that shows its colour, or refuse."""
+    for mesh in map(mesh_in, sources):
+        for node in image_nodes(mesh.materials):
+            if is_missing(node.image):
+                name = Path(node.image.filepath).name or node.image.name
+                raise UserError(
+                    f'The image "{name}" is missing or cannot be read. '
+                    "Use File > External Data > Find Missing Files, or take it out of the material."
+                )
+        show_colour_layer(mesh)
+        if not mesh.materials:
+            mesh.materials.append(None)
+        for slot, material in enumerate(mesh.materials):
+            if not used_nodes(material):
+                mesh.materials[slot], shader = new_material("Plain")
+                shader.inputs["Roughness"].default_value = MATTE
+                if material:
+                    shader.inputs["Base Color"].default_value = material.diffuse_color
+        # Most scan formats hold no normals, and Blender then shows each triangle.
+        if mesh.normals_domain == "FACE":
+            mesh.shade_smooth()
 
 
-def cage_around(mesh: Any, reach: float) -> Mesh:
+def bake_maps(
+    context: Context, folder: Path, target: Object, sources: list[Object], size: int, reach: float
+) -> Work[None]:
+    """Write a PNG file for each channel. `reach` is how far to either side the sources are looked for."""
+    scene: Any = context.scene
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
+    cage = link(scene, "Cage", _cage_around(target.data, reach), target.matrix_world)
+
+    def cast(channel: str) -> tuple[Array, Array]:
+        return _cast_rays(context, target, sources, cage, channel, size, reach)
+
+    yield Progress("Baking normals", 0.4)
+    normals, known = cast(NORMAL)
+    # A ray that met the back of a surface has found another part.
+    _save(folder, NORMAL, np.where((known & (normals[..., 2] > 0.5))[..., None], normals, FLAT))
+    glows = replace_shaders({material for source in sources for material in mesh_in(source).materials})
+    for step, channel in enumerate((COLOUR, ROUGHNESS, METALLIC)):
+        yield Progress(f"Baking {channel.lower()}", 0.6 + 0.1 * step)
+        if (value := constant(glows, channel)) is None:
+            for glow in glows:
+                glow.show(channel)
+            _save(folder, channel, fill_holes(*cast(channel)))
+        elif value or channel == ROUGHNESS:
+            _save(folder, channel, np.full((size, size, 3), value, np.float32))
+
+
+def _cage_around(mesh: Any, reach: float) -> Mesh:
     """Where rays start: outside hair and clothes, but at most halfway to the next finger or thigh."""
     points, normals = read(mesh.vertices, "co", 3), read(mesh.vertex_normals, "vector", 3)
     tree: Any = BVHTree.FromPolygons(points.tolist(), [polygon.vertices for polygon in mesh.polygons])
@@ -74,39 +89,44 @@ def cage_around(mesh: Any, reach: float) -> Mesh:
     return cage
 
 
-def cast_rays(context: Context, body: Object, sources: list[Object], size: int, reach: float) -> Array:
-    """(size, size, 4): sRGB colours, with an alpha of zero where no ray met the scan."""
-    scene: Any = context.scene
-    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
-    canvas: Any = bpy.data.images.new("Canvas", size, size, alpha=True)
+def _new_image(channel: str, size: int, alpha: bool) -> Any:
+    return bpy.data.images.new(channel, size, size, alpha=alpha, is_data=channel != COLOUR)
+
+
+def _cast_rays(
+    context: Context,
+    target: Object,
+    sources: list[Object],
+    cage: Object,
+    channel: str,
+    size: int,
+    reach: float,
+) -> tuple[Array, Array]:
+    """The texels as the file will hold them, (size, size, 3), and which of them a ray found."""
+    canvas = _new_image(channel, size, alpha=True)
     canvas.generated_color = (0, 0, 0, 0)
-    body.active_material, _ = new_material("Canvas")
-    nodes: Any = body.active_material.node_tree.nodes
+    target.active_material, _ = new_material("Canvas")
+    nodes: Any = target.active_material.node_tree.nodes
     nodes.active = nodes.new("ShaderNodeTexImage")
-    nodes.active.image = canvas
-    cage = link(scene, "Cage", cage_around(body.data, reach), body.matrix_world)
-    with context.temp_override(active_object=body, object=body, selected_objects=[body, *sources]):
+    nodes.active.image, nodes.active.select = canvas, True
+    with context.temp_override(active_object=target, object=target, selected_objects=[target, *sources]):
         bpy.ops.object.bake(
-            type="DIFFUSE",
-            pass_filter={"COLOR"},
+            type="NORMAL" if channel == NORMAL else "EMIT",
             use_selected_to_active=True,
             use_cage=True,
             cage_object=cage.name,
             max_ray_distance=2 * reach,
-            margin=0,
+            margin=MARGIN_TEXELS,
+            margin_type="EXTEND",
             use_clear=False,
             target="IMAGE_TEXTURES",
         )
     pixels = np.empty((size, size, 4), np.float32)
     canvas.pixels.foreach_get(pixels.ravel())
-    return pixels
+    return pixels[..., :3], pixels[..., 3] > 0.5
 
 
-def nearest_colours(points: Array, colours: Array, queries: Array) -> tuple[Array, Array]:
-    """The colour of the point nearest each query, and the distance to it."""
-    tree = KDTree(len(points))
-    for index, point in enumerate(points.tolist()):
-        tree.insert(point, index)
-    tree.balance()
-    indices, distances = zip(*(tree.find(query)[1:] for query in queries.tolist()), strict=True)
-    return colours[list(indices)], np.array(distances)
+def _save(folder: Path, channel: str, texels: Array) -> None:
+    image = _new_image(channel, len(texels), alpha=False)
+    image.pixels.foreach_set(np.dstack([texels, np.ones(texels.shape[:2], np.float32)]).ravel())
+    image.save(filepath=str(map_path(folder, channel)))

@@ -9,9 +9,11 @@ from ..scene.materials import new_material
 
 COLOUR_INPUTS = {
     "BSDF_PRINCIPLED": ("Base Color", "Emission Color"),
-    "BSDF_DIFFUSE": ("Color",),
-    "EMISSION": ("Color",),
-    "BACKGROUND": ("Color",),
+    "BSDF_METALLIC": ("Base Color",),
+    **dict.fromkeys(
+        ("BSDF_DIFFUSE", "BSDF_GLOSSY", "BSDF_TOON", "BSDF_SHEEN", "BSDF_TRANSLUCENT"), ("Color",)
+    ),
+    **dict.fromkeys(("SUBSURFACE_SCATTERING", "EMISSION", "BACKGROUND"), ("Color",)),
 }
 LAYER_NODES = ("ATTRIBUTE", "VERTEX_COLOR")
 MATTE = 0.8

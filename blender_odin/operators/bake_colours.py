@@ -1,13 +1,14 @@
-"""Bake Colours."""
+"""Bake Colours to Body."""
 
 from bpy.types import Context
 
-from ..baking.bake import bake_colours
+from ..baking.body import bake_body
+from ..baking.maps import material_with_maps
+from ..rig.body import MATERIAL
 from ..rig.editing import editable
 from ..rig.members import active_rig, body_of
 from ..rig.selection import scan_of
 from ..scene.editing import colour_viewport, show
-from ..scene.materials import coloured_by, packed_image
 from ..scene.source import Reference
 from ..settings import BakeOptions
 from ..work import Work
@@ -15,7 +16,7 @@ from .gradual import GradualOperator
 
 
 class BakeColours(BakeOptions, GradualOperator):
-    """Bake the scan's texture or colours onto the body's UVs, which makes a light, textured character"""
+    """Bake the scan's colours, normals and roughness onto the body's UVs"""
 
     bl_idname = "odin.bake_colours"
     bl_label = "Bake Colours to Body"
@@ -24,10 +25,12 @@ class BakeColours(BakeOptions, GradualOperator):
     def work(self, context: Context) -> Work[None]:
         rig = editable(active_rig(context))
         reference = Reference.to(rig)
-        png = yield from bake_colours(context, rig, scan_of(context, rig), self.resolution)
+        maps = yield from bake_body(context, rig, scan_of(context, rig), self.resolution)
         body = body_of(reference.find(context))
-        image = packed_image(f"{body.name} Colour", png)
-        body.active_material = coloured_by(body.name, "ShaderNodeTexImage", image=image)
+        if (earlier := body.active_material) and earlier.name != MATERIAL and not earlier.library:
+            # It may hold the user's work, which saving the file would now drop.
+            earlier.use_fake_user = True
+        body.active_material = material_with_maps(body.name, maps)
         show(body, True)
         colour_viewport(context, "TEXTURE")
 

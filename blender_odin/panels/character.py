@@ -13,6 +13,8 @@ class ODIN_PT_character(Sidebar):
         layout = self.layout
         layout.operator("odin.rig_scan", icon="MOD_ARMATURE")
         draw_settings(layout, context, "fingers", "keep_volume")
+        layout.operator("odin.make_game_character", icon="MOD_DECIM")
+        draw_settings(layout, context, "triangles", "levels")
         layout.operator("odin.bake_colours", icon="TEXTURE")
         draw_settings(layout, context, "resolution")
         layout.operator_menu_enum("odin.export_character", "target", text="Export Character", icon="EXPORT")

@@ -1,7 +1,9 @@
 import bpy
 import numpy as np
 import pytest
+from mathutils import Matrix
 
+from .looks import textured
 from .scenes import add_mesh, add_scan, body_of, clear_pose, contents, paint, run, select, values
 
 
@@ -13,31 +15,33 @@ def srgb(linear):
     return 1.055 * linear ** (1 / 2.4) - 0.055
 
 
-def baked_at_faces(body):
-    """The colour at the middle of each face, through the body's own material and UVs."""
-    (image,) = (node.image for node in body.active_material.node_tree.nodes if node.type == "TEX_IMAGE")
+def baked_at_faces(body, socket="Base Color"):
+    """The texel at the middle of each face, through the mesh's own material and UVs."""
+    node = body.active_material.node_tree.nodes["Principled BSDF"].inputs[socket].links[0].from_node
+    image = (node.inputs["Color"].links[0].from_node if socket == "Normal" else node).image
     assert image.packed_file
     size = image.size[0]
-    uvs = values(body.data.uv_layers[0].uv, "vector").reshape(-1, 4, 2).mean(1)
+    uvs = values(body.data.uv_layers[0].uv, "vector").reshape(len(body.data.polygons), -1, 2).mean(1)
     columns, rows = (uvs * size).astype(int).T
     return np.array(image.pixels[:]).reshape(size, size, 4)[rows, columns, :3]
 
 
 @pytest.mark.parametrize("kind", ["mesh", "cloud"])
-def test_vertex_colours_land_on_the_body_however_it_is_posed_now(engine, kind):
+def test_vertex_colours_land_on_the_body_however_it_and_the_scan_are_placed_now(engine, kind):
     truth = engine.truth()
-    paint(
-        add_scan(truth) if kind == "mesh" else add_mesh("Cloud", truth.vertices), colours_of(truth.vertices)
-    )
+    scan = add_scan(truth) if kind == "mesh" else add_mesh("Cloud", truth.vertices)
+    paint(scan, colours_of(truth.vertices))
     rig = run("register_scan")
     clear_pose(rig)
     rig.location.x += 2
+    scan.location.y += 0.1
     before = contents()
     run("bake_colours", resolution=256)
     centres = truth.vertices[values(body_of(rig).data.polygons, "vertices")].mean(1)
     errors = np.abs(baked_at_faces(body_of(rig)) - srgb(colours_of(centres))).max(1)
     assert np.quantile(errors, 0.9) < 0.03
-    assert len(contents() - before) == 2
+    assert len(contents() - before) == 4
+    assert baked_at_faces(body_of(rig), "Roughness").min() > 0.75
 
 
 @pytest.mark.parametrize("shader", ["metal", "unlit"])
@@ -71,11 +75,52 @@ def test_the_outermost_layer_gives_the_colour(engine):
     assert np.average(baked_at_faces(body)[:, 2], weights=values(body.data.polygons, "area")) > 0.9
 
 
-def test_a_scan_that_was_moved_away_is_refused(engine):
+def test_a_scan_whose_points_were_moved_is_refused_but_not_one_whose_transform_was_applied(engine):
     scan = add_scan(engine.truth())
-    run("register_scan")
-    scan.location.x += 3
+    rig = run("register_scan")
+    scan.data.transform(scan.matrix_world)
+    scan.location = (0, 0, 0)
+    run("bake_colours", resolution=64)
+    earlier = body_of(rig).active_material
+    run("bake_colours", resolution=64)
+    assert earlier.users
+    scan.data.transform(Matrix.Translation((0, 0.1, 0)))
     before = contents()
     with pytest.raises(RuntimeError, match="no longer lies on the fitted body"):
         run("bake_colours", resolution=64)
     assert contents() == before
+
+
+def test_a_missing_texture_is_refused_by_name_unless_nothing_uses_it(engine, tmp_path):
+    material = add_scan(engine.truth()).active_material = textured(tmp_path / "coat.png", (1, 0, 0))
+    (tmp_path / "coat.png").unlink()
+    run("register_scan")
+    before = contents()
+    with pytest.raises(RuntimeError, match=r'"coat\.png" is missing'):
+        run("bake_colours", resolution=64)
+    assert contents() == before
+    material.node_tree.links.remove(material.node_tree.nodes["Image Texture"].outputs[0].links[0])
+    run("bake_colours", resolution=64)
+
+
+def test_normals_and_roughness_are_baked_through_a_node_group(engine, tmp_path):
+    scan = add_scan(engine.truth())
+    group = bpy.data.node_groups.new("Cloth", "ShaderNodeTree")
+    group.interface.new_socket("Shader", in_out="OUTPUT", socket_type="NodeSocketShader")
+    shader, rough, bumps, output = (
+        group.nodes.new(kind)
+        for kind in ("ShaderNodeBsdfPrincipled", "ShaderNodeValue", "ShaderNodeNormalMap", "NodeGroupOutput")
+    )
+    rough.outputs[0].default_value, bumps.inputs["Color"].default_value = 0.3, (0.8, 0.5, 0.9, 1)
+    group.links.new(rough.outputs[0], shader.inputs["Roughness"])
+    group.links.new(bumps.outputs[0], shader.inputs["Normal"])
+    group.links.new(shader.outputs[0], output.inputs[0])
+    scan.active_material = textured(tmp_path / "unused.png", (1, 0, 0))
+    tree = scan.active_material.node_tree
+    node = tree.nodes.new("ShaderNodeGroup")
+    node.node_tree = group
+    tree.links.new(node.outputs[0], tree.nodes["Material Output"].inputs[0])
+    body = body_of(run("register_scan"))
+    run("bake_colours", resolution=128)
+    assert np.median(baked_at_faces(body, "Normal"), axis=0) == pytest.approx((0.8, 0.5, 0.9), abs=0.02)
+    assert baked_at_faces(body, "Roughness") == pytest.approx(0.3, abs=0.01)

@@ -103,7 +103,7 @@ def test_a_baked_texture_is_exported_with_strokes_that_were_not_saved(engine, tm
     bpy.data.images["Scan Body Colour"].pixels[:8] = [1, 0, 0, 1] * 2
     run("export_character", filepath=str(tmp_path / "body.glb"))
     reopened(tmp_path / "body.glb")
-    (image,) = bpy.data.images
+    image = bpy.data.images["body_Scan_Body_Colour"]
     assert image.pixels[4:12] == pytest.approx([1, 0, 0, 1, 0.735, 0.735, 0.735, 1], abs=0.01)
 
 

@@ -77,6 +77,7 @@ def ready(name, rig, folder):
         },
         "export_character": {"filepath": str(folder / "héros.fbx")},
         "bake_colours": {"resolution": 64},
+        "make_game_character": {"resolution": 64, "triangles": 1000},
         "resample": {"count": 500},
     }.get(name, {})
 
@@ -112,7 +113,7 @@ def replayed(add_on, monkeypatch):
     [
         *("add_sample_scan", "register_scan", "rig_scan", "refine", "choose_hypothesis", "resample"),
         *("register_sequence", "load_result", "naturalise", "import_motion", "retarget_motion"),
-        *("export_motion", "bake_colours", "export_character"),
+        *("export_motion", "bake_colours", "export_character", "make_game_character"),
     ],
 )
 def test_escape_at_each_stage_leaves_everything_as_it_was(add_on, rig, replayed, processes, tmp_path, name):

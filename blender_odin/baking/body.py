@@ -1,4 +1,4 @@
-"""Setting a bake up: a scratch scene that holds the body in its fitted pose and stand-ins for the scan."""
+"""Bake Colours to Body's first half: the body in its fitted pose, and copies of the scan."""
 
 from pathlib import Path
 from typing import Any
@@ -18,23 +18,20 @@ from ..rig.editing import need_bones
 from ..rig.members import body_of, deform_with
 from ..rig.pose import write_pose
 from ..rig.record import Record
+from ..rig.scan_link import fitted_places, scan_in_view
 from ..rig.skeleton import Skeleton
 from ..rig.volume import followed_joint
-from ..scene.copying import undeformed_copy
+from ..scene.copying import mesh_of, undeformed_copy
 from ..scene.editing import link, scratch_scene, temporary_data
-from ..scene.geometry import pieces, read_scan
+from ..scene.geometry import pieces, signature
 from ..scene.meshes import mesh_in
 from ..work import Work
-from .rays import CLOUD, TEXTURE, bake_texture
-from .sources import matte_mesh
-
-REACH_M = 0.04
-"""How far outside and inside the skin the scan is looked for."""
-MOST_CLOUD_POINTS = 500_000
+from .maps import read_maps
+from .onto_body import DISTANCES, FITTED_PLACE, bake_onto_body
 
 
-def bake_colours(context: Context, rig: Object, scan: list[Object], resolution: int) -> Work[bytes]:
-    """A PNG file. The Blender objects are not to be used afterwards."""
+def bake_body(context: Context, rig: Object, scan: list[Object], resolution: int) -> Work[dict[str, bytes]]:
+    """The maps, as PNG files. The Blender objects are not to be used afterwards."""
     if not mesh_in(body_of(rig)).uv_layers:
         raise UserError(
             "The body has no UVs. Name an OBJ that has some as the Topology in ODin's preferences."
@@ -42,33 +39,36 @@ def bake_colours(context: Context, rig: Object, scan: list[Object], resolution: 
     record = Record.load(rig)
     with new_job_folder() as name:
         folder = Path(name)
-        body = send_stand_ins(context, rig, record, scan, folder)
-        reach = REACH_M * record.units_per_metre
-        yield from in_background(bake_texture, folder, body_name=body, size=resolution, reach=reach)
-        return (folder / TEXTURE).read_bytes()
+        if signature(context, scan) != record.scan_signature:
+            np.save(folder / DISTANCES, record.distances[record.chosen])
+        body = _send_copies(context, rig, record, scan, folder)
+        yield from in_background(
+            bake_onto_body, folder, body_name=body, size=resolution, units_per_metre=record.units_per_metre
+        )
+        return read_maps(folder)
 
 
-def send_stand_ins(context: Context, rig: Object, record: Record, scan: list[Object], folder: Path) -> str:
+def _send_copies(context: Context, rig: Object, record: Record, scan: list[Object], folder: Path) -> str:
     """Returns the name of the body among them."""
+    places = fitted_places(rig) if scan == scan_in_view(context, rig) else None
     with temporary_data():
-        surfaces = [
-            (matte_mesh(piece), piece.world_from_local) for piece in pieces(context, scan) if piece.has_faces
-        ]
-        if not surfaces:
-            cloud = read_scan(context, scan, with_colours=True)
-            if "colours" not in cloud:
-                raise UserError("The point cloud has no colours to bake.")
-            stride = 1 + len(cloud["points"]) // MOST_CLOUD_POINTS
-            np.savez(folder / CLOUD, points=cloud["points"][::stride], colours=cloud["colours"][::stride])
+        copies = [(piece.name, mesh_of(piece), piece.world_from_local) for piece in pieces(context, scan)]
+        if not copies:
+            raise UserError("The scan has no points.")
+        moves_back = {
+            each.name: place @ np.linalg.pinv(np.array(each.matrix_world))
+            for each, place in zip(scan, places or (), strict=False)
+        }
         with scratch_scene(context) as scene:
-            body = fitted_body(context, rig, record)
-            for mesh, matrix in surfaces:
-                link(scene, "Scan", mesh, Matrix(matrix.tolist()))
+            body = _fitted_body(context, rig, record)
+            for name, mesh, matrix in copies:
+                copy = link(scene, "Scan", mesh, Matrix(matrix.tolist()))
+                copy[FITTED_PLACE] = (moves_back.get(name, np.eye(4)) @ matrix).ravel()
             send_scene(scene, folder)
         return body.name
 
 
-def fitted_body(context: Context, rig: Object, record: Record) -> Object:
+def _fitted_body(context: Context, rig: Object, record: Record) -> Object:
     """A copy of the body that lies on the scan, however the rig has been posed or moved since."""
     scene, skeleton = context.scene, Skeleton.of(record)
     need_bones(rig, [ROOT, *skeleton.names])

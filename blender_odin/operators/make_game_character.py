@@ -1,0 +1,28 @@
+"""Make Game Character."""
+
+from bpy.types import Context
+
+from ..baking.game import GameOptions, make_game_character, rigged_scan
+from ..rig.editing import editable
+from ..rig.members import active_rig
+from ..scene.editing import colour_viewport
+from ..settings import BakeOptions, BudgetOptions
+from ..work import Work
+from .gradual import GradualOperator
+
+
+class MakeGameCharacter(BudgetOptions, BakeOptions, GradualOperator):
+    """Turn the rigged scan into one closed, light mesh with one material, on the same rig"""
+
+    bl_idname = "odin.make_game_character"
+    bl_label = "Make Game Character"
+    needs_rig = True
+
+    def work(self, context: Context) -> Work[None]:
+        rig = editable(active_rig(context))
+        options = GameOptions(self.triangles, self.resolution, self.levels)
+        yield from make_game_character(context, rig, rigged_scan(context, rig), options)
+        colour_viewport(context, "TEXTURE")
+
+
+CLASSES = (MakeGameCharacter,)

@@ -1,0 +1,114 @@
+import bpy
+import numpy as np
+import pytest
+import trimesh
+from mathutils.bvhtree import BVHTree
+
+from .readers import read_fbx, valid_gltf
+from .scenes import MM, add_mesh, add_scan, clear_pose, contents, paint, run, turn, values, world_points
+from .test_bake import baked_at_faces, colours_of, srgb
+
+
+def triangles_of(target):
+    return values(target.data.loop_triangles, "vertices")
+
+
+def is_closed(mesh):
+    surface = trimesh.Trimesh(values(mesh.vertices, "co"), values(mesh.polygons, "vertices"), process=False)
+    return surface.is_volume
+
+
+def off_surface(points, target):
+    tree = BVHTree.FromPolygons(world_points(target).tolist(), triangles_of(target).tolist())
+    return np.array([tree.find_nearest(point)[3] for point in points.tolist()])
+
+
+def test_a_game_character_is_light_and_closed_and_looks_and_moves_like_the_scan(engine, tmp_path):
+    engine.fits = [{"scale": 100.0}]
+    truth = engine.truth(fingers=True)
+    paint(add_scan(truth), colours_of(truth.vertices / 100))
+    scan = run("rig_scan")
+    rig = scan.parent
+    if not scan.data.shape_keys:
+        scan.shape_key_add(name="Basis")
+    tall = scan.shape_key_add(name="Tall", from_mix=False)
+    tall.points.foreach_set("co", (values(tall.points, "co") * (1, 1, 1.05)).ravel())
+    tall.value = 0
+    variable = (driver := tall.driver_add("value").driver).variables.new()
+    driver.type, variable.targets[0].id, variable.targets[0].data_path = "SUM", rig, "color[3]"
+    rig.color[3] = 0
+    game = run("make_game_character", triangles=4000, resolution=512, levels=1)
+
+    (lower,) = (each for each in rig.children if each.name == "Scan Game LOD1")
+    assert (game.parent, game.visible_get(), scan.visible_get(), lower.visible_get()) == (
+        rig,
+        True,
+        False,
+        False,
+    )
+    assert 3900 < len(game.data.polygons) <= 4000 and 1900 < len(lower.data.polygons) <= 2000
+    assert is_closed(game.data) and is_closed(lower.data)
+    assert game.data.materials[:] == lower.data.materials[:] == [game.active_material]
+    assert max(len(vertex.groups) for vertex in game.data.vertices) <= 4
+    for level in (game, lower):
+        centres = world_points(level)[triangles_of(level)].mean(axis=1) / 100
+        assert np.quantile(np.abs(baked_at_faces(level) - srgb(colours_of(centres))).max(axis=1), 0.9) < 0.03
+    assert np.quantile(off_surface(world_points(scan), game) / 100, 0.95) < 3 * MM
+    clear_pose(rig)
+    turn(rig, "left_knee", "X", 90)
+    rig.color[3] = 1
+    rig.update_tag()
+    assert np.quantile(off_surface(world_points(scan), game) / 100, 0.95) < 3 * MM
+
+    run("export_character", filepath=str(tmp_path / "hero.fbx"), target="UNITY")
+    meshes = read_fbx(tmp_path / "hero.fbx").meshes
+    assert {name: mesh["morphs"] for name, mesh in meshes.items()} == {
+        "Scan Game_LOD0": ["Tall"],
+        "Scan Game_LOD1": ["Tall"],
+    }
+    run("export_character", filepath=str(tmp_path / "hero.glb"), target="GODOT")
+    for name, level in (("hero.glb", game), ("hero_LOD1.glb", lower)):
+        file = valid_gltf(tmp_path / name)
+        ((mesh,), (material,)) = file["meshes"], file["materials"]
+        (primitive,) = mesh["primitives"]
+        assert file["accessors"][primitive["indices"]]["count"] == 3 * len(level.data.polygons)
+        assert "TANGENT" in primitive["attributes"] and "COLOR_0" not in primitive["attributes"]
+        assert "normalTexture" in material
+        assert {"baseColorTexture", "metallicRoughnessTexture"} <= set(material["pbrMetallicRoughness"])
+
+
+def test_faces_and_joints_keep_more_triangles(add_on):
+    ball = trimesh.creation.icosphere(5, 0.5)
+    target = add_mesh("Ball", ball.vertices, ball.faces)
+    joints = {name: np.array([9.0, 9, 9]) for name in add_on.baking.lightening.BENDING}
+    joints |= dict.fromkeys(("left_wrist", "right_wrist"), np.array([9.0, 9, 9]))
+    joints |= {"head": np.array([0, -0.41, 0]), "left_knee": np.array([0.5, 0, 0])}
+    add_on.baking.lightening.decimate(bpy.context, target, 4000, joints)
+    centres = values(target.data.polygons, "center")
+    face, knee, back = (
+        (np.linalg.norm(centres - spot, axis=1) < 0.08).sum()
+        for spot in ((0, -0.5, 0), (0.5, 0, 0), (0, 0.5, 0))
+    )
+    assert min(face, knee) > 1.5 * back
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_tangle_of_triangles_is_closed(add_on, seed):
+    rng, ball = np.random.default_rng(seed), trimesh.creation.icosphere(3)
+    faces = ball.faces[rng.random(len(ball.faces)) > 0.05 * seed]
+    faces = np.where(rng.random((len(faces), 1)) < 0.1, faces[:, ::-1], faces)
+    fins = np.column_stack([faces[:20, :2], rng.integers(300, 600, 20)])
+    mesh = add_mesh("Ball", np.vstack([ball.vertices, (9, 9, 9)]), np.vstack([faces, fins])).data
+    mesh.validate()
+    add_on.baking.closing.close(mesh)
+    assert is_closed(mesh)
+    assert len(mesh.polygons) > 0.7 * len(ball.faces)
+
+
+def test_a_rig_with_no_rigged_scan_is_refused(engine):
+    add_scan(engine.truth())
+    run("register_scan")
+    before = contents()
+    with pytest.raises(RuntimeError, match="Press Rig Scan first"):
+        run("make_game_character")
+    assert contents() == before
