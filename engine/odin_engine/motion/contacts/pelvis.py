@@ -4,7 +4,7 @@ The unknowns are a shift and a small turn of the pelvis in each frame. All frame
 Gauss-Newton on a banded system. Every residual is in metres.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -18,8 +18,8 @@ from odin_engine.motion.contacts.signals import Mask, Signal, differences
 from odin_engine.motion.kinematics import Posed, Vectors, length, to_matrices, to_rotvecs, unit
 from odin_engine.motion.motion import Motion
 
-STEPS = 12
-"""Which limbs are at full reach settles within about eight."""
+MOST_STEPS, SETTLED_M = 30, 2e-4
+"""Half of CMU's clips settle to this in 7 steps, and the slowest of 37 in 15."""
 SMOOTH_S = 0.08
 """The body follows its contacts over this time, against a step's half second."""
 FOLLOW = np.array([0.3, 0.3, 1.0])
@@ -40,23 +40,36 @@ Term = tuple[sparse.spmatrix, Float[np.ndarray, " rows"]]
 
 
 def carry_body(motion: Motion, posed: Posed, goals: list[Goal], rate: float) -> Motion:
-    frames = len(motion.poses)
     leaning = np.any([goal.contacts.kneeling if goal.limb.is_leg else goal.is_held for goal in goals], axis=0)
     prior = _smoothness(leaning, rate)
-    moves = np.zeros((frames, 6))
-    for _ in range(STEPS):
+
+    def linearised(moves: Signal) -> Term:
         terms = [(prior, prior @ moves.ravel())]
         for goal in goals:
             terms += _terms(goal, posed, moves, rate) if goal.is_held.any() else ()
-        jacobian, residuals = (
-            sparse.vstack([term[0] for term in terms]),
-            np.hstack([term[1] for term in terms]),
-        )
-        solver = splu((jacobian.T @ jacobian).tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0)
-        moves -= solver.solve(jacobian.T @ residuals).reshape(frames, 6)
+        return sparse.vstack([term[0] for term in terms]), np.hstack([term[1] for term in terms])
+
+    moves = _descend(linearised, np.zeros((len(leaning), 6)))
     poses = motion.poses.copy()
     poses[:, 0] = to_rotvecs(to_matrices(moves[:, 3:]) @ posed.turns["pelvis"])
     return replace(motion, poses=poses, pelvis_m=motion.pelvis_m + moves[:, :3])
+
+
+def _descend(linearised: Callable[[Signal], Term], moves: Signal) -> Signal:
+    """A step is halved until it gains, or limbs would pass in and out of full reach for ever."""
+    jacobian, residuals = linearised(moves)
+    for _ in range(MOST_STEPS):
+        solver = splu((jacobian.T @ jacobian).tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0)
+        step, cost = solver.solve(jacobian.T @ residuals).reshape(moves.shape), residuals @ residuals
+        while np.abs(step).max() > SETTLED_M:
+            jacobian, residuals = linearised(moves - step)
+            if residuals @ residuals < cost:
+                break
+            step /= 2
+        else:
+            break
+        moves = moves - step
+    return moves
 
 
 def _smoothness(leaning: Mask, rate: float) -> sparse.spmatrix:
