@@ -122,6 +122,28 @@ def test_untitled_numbers_before_x_are_asked_about(tmp_path, first):
     np.testing.assert_array_equal(read_scan(path, "2,3,4" if first.ndim == 1 else "4, 5, 6").points, CLOUD)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_titled_columns_in_any_order_and_spelling_are_read_right(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    axes = rng.choice(
+        ["x y z", "PX PY PZ", "East North Elev", "Points:0 Points:1 Points:2", "pos_x pos_y pos_z"]
+    )
+    titled = dict(zip([*axes.split(), "R", "G", "B"], [*CLOUD.T, *SKIN.T], strict=True))
+    titled |= {
+        title: rng.normal(size=40) for title in rng.choice(["t", "id", "nx", "Normals:0", "intensity"], 3)
+    }
+    titles, separator = rng.permutation(list(titled)), rng.choice([",", ", ", ";", "\t", " ", "|"])
+    rows = [[*map(str, row), *[""] * (seed % 2)] for row in zip(*map(titled.get, titles), strict=True)]
+    scan = read_scan(saved(tmp_path, "a.txt", table(separator, [titles, *rows])))
+    np.testing.assert_array_equal(np.hstack([scan.points, scan.colours]), np.hstack([CLOUD, SKIN / 255]))
+
+
+@pytest.mark.parametrize("header", [",0,1,2", '"", "0", "1", "2",', "\t0\t1\t2", "V1,V2,V3,V4"])
+def test_a_header_that_only_numbers_the_columns_is_no_point(tmp_path, header):
+    rows = table("\t" if "\t" in header else ",", [[str(n), *map(str, row)] for n, row in enumerate(CLOUD)])
+    np.testing.assert_array_equal(read_scan(saved(tmp_path, "a.csv", f"{header}\n{rows}")).points, CLOUD)
+
+
 def test_an_intensity_is_told_from_the_colour_beside_it_or_asked_about(tmp_path):
     for extras in ([BYTES[:, 0], SKIN], [SKIN, BYTES[:, 0]], [SKIN, np.full(40, 255)]):
         np.testing.assert_array_equal(read_scan(saved_columns(tmp_path, CLOUD, *extras)).colours, SKIN / 255)

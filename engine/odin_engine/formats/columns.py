@@ -42,14 +42,17 @@ class Header:
     @staticmethod
     def is_numbered(line: str) -> bool:
         """As pandas titles columns that have no names."""
-        titles = re.split(r"[,;\t]", line.replace('"', "").strip().lstrip(",;"))
+        titles = re.split(r" *[,;\t] *", line.replace('"', "").strip(",; \t\n"))
         return len(titles) >= 3 and titles == list(map(str, range(len(titles))))
 
     @classmethod
     def above(cls, row: str, preamble: list[str], separator: str | None) -> "Header":
         """The nearest line that names x, y and z, or else the last line if it has a title for each column."""
-        first = [cell.strip() for cell in cells(row, separator)]
-        lines = [re.sub(r"\(.*?\)|\[.*?\]", "", line.lower()).lstrip("#/ ") for line in reversed(preamble)]
+        first = [cell.strip() for cell in cells(row.rstrip(",;| \t\n"), separator)]
+        lines = [
+            re.sub(r"\(.*?\)|\[.*?\]", "", line.lower()).lstrip("#/ ").rstrip(",;| \t\n")
+            for line in reversed(preamble)
+        ]
         candidates = [[title.strip() for title in cells(line, separator)] for line in lines if line.strip()]
         for titles in candidates:
             if _places(titles):

@@ -40,9 +40,8 @@ def read_table(path: Path, columns: str = "") -> Scan:
             (line for line in opening[:start] if counts and line[1].strip().isdigit()), opening[start:], lines
         )
         blocks = iter(lambda: list(islice(body, ROWS_PER_BLOCK)), [])
-        values = np.concatenate(
-            [_read(block, separator, places, len(header.row), counts) for block in blocks]
-        )
+        width = len(cells(opening[start][1], separator))
+        values = np.concatenate([_read(block, separator, places, width, counts) for block in blocks])
     check_complete(len(values), sum(counts), "points")
     if not named:
         values = values[:, guessed_columns(values, header, intensity_first=bool(counts))]
