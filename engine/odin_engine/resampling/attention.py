@@ -1,7 +1,7 @@
 """One point-transformer block, which sees each neighbourhood in the frame of its own point."""
 
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
 from odin_engine.geometry.neighbours import Neighbours
@@ -38,15 +38,10 @@ class Block(nn.Module):
         )
 
     def forward(
-        self, surfels: Surfels, sources: Surfels
+        self, surfels: Surfels, sources: Surfels, nearest: Int[Tensor, "points near"]
     ) -> tuple[Float[Tensor, "points width"], Float[Tensor, "points 3 2"]]:
         """New features, and the height and slopes of quadrics through the sources and their observations."""
         sources = sources[strided(self.stride, len(sources.points))]
-        index = Neighbours(sources.points)
-        # Asked in one go: between layers, torch's idle threads spin and would slow the tree's own.
-        (nearest,) = in_patches(
-            surfels.points, lambda patch: (index.query(surfels.points[patch], NEIGHBOURS)[1].int(),)
-        )
         geometry = torch.cat([sources.points, sources.observed, sources.normals], 1)
         # Each source has two keys: for points whose normals agree with its own, and for the others.
         (keys,) = in_patches(geometry, lambda patch: (self.key(self.norm(sources.features[patch])),))
@@ -56,7 +51,9 @@ class Block(nn.Module):
             edges, opposed = _edge_features(own, gather_rows(geometry, near))
             hidden = keys.view(-1, EDGE_WIDTH).index_select(0, (2 * near + opposed).flatten())
             hidden = hidden.addmm_(edges.flatten(1).T, self.position.weight.T)
-            hidden = (hidden.unflatten(0, near.shape) + self.query(self.norm(own.features))[:, None]).relu_()
+            hidden = (
+                hidden.unflatten(0, near.shape).add_(self.query(self.norm(own.features))[:, None]).relu_()
+            )
             weights = torch.softmax(2 * self.score(hidden).mT, 2)
             quadrics = _fit_quadrics(edges, weights[:, HEADS])
             pooled = [(weights[:, :HEADS] @ hidden).flatten(1), torch.tanh(3 * quadrics).flatten(1)]
@@ -66,6 +63,14 @@ class Block(nn.Module):
         # Patches read each other's features only through the keys, so the old features are not needed again.
         features, planes = in_patches(surfels.features, attend, reuse=not torch.is_grad_enabled())
         return features, planes
+
+
+def nearest_sources(surfels: Surfels, sources: Surfels, stride: int) -> Int[Tensor, "points near"]:
+    """Among every `stride`-th. In one go: between layers, torch's idle threads would slow the tree's."""
+    index = Neighbours(sources.points[strided(stride, len(sources.points))])
+    return in_patches(
+        surfels.points, lambda patch: (index.query(surfels.points[patch], NEIGHBOURS)[1].int(),)
+    )[0]
 
 
 def _edge_features(

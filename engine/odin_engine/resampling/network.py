@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.progress import Progress, silent, within
-from odin_engine.resampling.attention import WIDTH, Block
+from odin_engine.resampling.attention import WIDTH, Block, nearest_sources
 from odin_engine.resampling.heat import HeatDiffusion
 from odin_engine.resampling.neighbourhoods import DESCRIPTORS, CloudGraph
 from odin_engine.resampling.patches import in_patches
@@ -40,10 +40,13 @@ class ReverseStep(nn.Module):
         residual = (surfels.frames @ (surfels.observed - surfels.points)[..., None])[..., 0] / surfels.radius
         code = torch.cat([residual, torch.tanh(6 * residual)], 1)
         surfels = replace(surfels, features=self.sighting(code).add_(surfels.features))
+        # Points move only between steps. Keeping neighbours longer saves 7%, but adds up to 2.5% of error.
+        strides = {block.stride for block in self.blocks}
+        nearest = {stride: nearest_sources(surfels, sources or surfels, stride) for stride in strides}
         fits = []
         for done, block in enumerate(self.blocks):
             report("Restoring the surface", done / len(self.blocks))
-            features, planes = block(surfels, sources or surfels)
+            features, planes = block(surfels, sources or surfels, nearest[block.stride])
             surfels = replace(surfels, features=features)
             fits.append(planes)
 
