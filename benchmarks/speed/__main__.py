@@ -24,6 +24,7 @@ from .paths import ANIMATED_VERTICES, DEVICE_VARIABLE, MARK, path_of
 
 BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 PAPER_COST = Path(__file__).resolve().parents[3] / "shared" / "tools" / "paper_cost.py"
+FOLDER_SCANS = 100
 ODIN = Path(sys.executable).with_name("odin")
 
 
@@ -76,7 +77,7 @@ def files_of(path: Path) -> list[Path]:
 def time_feature(name: str, feature: Feature, route: str, folder: Path) -> None:
     small, *large = (path_of(feature.kind, size, folder) for size in feature.sizes)
     if route == "command":
-        options = ("--out", folder / "out", "--device", os.environ[DEVICE_VARIABLE])
+        options = ("--out", folder / "out", "--overwrite", "--device", os.environ[DEVICE_VARIABLE])
         runs = [launch(ODIN, *feature.command, *files_of(path), *options) for path in (small, *large)]
         cold, *rest = (run.seconds[0] for run in runs)
         measured = Measured([cold, None, *rest], [], runs[-1].peak_gb)
@@ -120,6 +121,17 @@ def time_start_up(folder: Path) -> None:
     print_row("`odin --help`", duration(launch(ODIN, "--help").seconds[0]))
 
 
+def time_folder(folder: Path) -> None:
+    """With each command's start-up. One core's rate is that of one process with one thread."""
+    make_inputs(folder, [("frames", FOLDER_SCANS)])
+    scans, cores = path_of("frames", FOLDER_SCANS, folder), os.cpu_count() or 1
+    command = (ODIN, "register", scans, "--out", folder / "out", "--overwrite", "--device", "cpu")
+    one = launch("env", "OMP_NUM_THREADS=1", *command, "--processes", 1).seconds[0]
+    every = launch(*command).seconds[0]
+    print_header(f"{FOLDER_SCANS} scans on one core", f"On {cores} cores", "Of one core's rate on each")
+    print_row(duration(one), duration(every), f"{one / every / cores:.2f}")
+
+
 def compare_with_paper(folder: Path) -> None:
     make_inputs(folder, [("mesh", SCALING_SIZES[0])])
     scan = path_of("mesh", SCALING_SIZES[0], folder)
@@ -130,7 +142,7 @@ def compare_with_paper(folder: Path) -> None:
 
 
 def main() -> None:
-    usual, slow = ["start", *FEATURES, "scaling"], ["resample_scaling", "paper"]
+    usual, slow = ["start", *FEATURES, "scaling"], ["resample_scaling", "folder", "paper"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -163,6 +175,8 @@ def main() -> None:
             time_scaling(SCALING, SCALING_SIZES[kept], folder)
         if "resample_scaling" in request.names:
             time_scaling(RESAMPLING, RESAMPLING_SIZES[kept], folder)
+        if "folder" in request.names:
+            time_folder(folder)
         if "paper" in request.names:
             compare_with_paper(folder)
 

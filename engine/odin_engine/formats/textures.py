@@ -17,7 +17,6 @@ WIDEST_IMAGE = 16_384
 """Texels. The largest that scanners write and that GPUs hold."""
 NEAR_EACH_CORNER = 0.05 + 0.85 * np.eye(3)
 """Barycentric. A corner itself may lie on the rim of a UV island, where the background bleeds in."""
-FACES_AT_ONCE = 2**18
 
 
 def find_beside(scan_file: Path, name: str) -> Path:
@@ -47,16 +46,13 @@ def read_image(source: Path | bytes, scan_file: Path) -> Image | None:
 
 
 def with_texture(scan: Scan, texture: Texture) -> Scan:
-    """The scan with each vertex in the texture's mean colour around it. Others keep theirs, or are white."""
+    """Each vertex gets the texture's colour at one of its corners. Others keep theirs, or are white."""
     textured = np.flatnonzero(texture.image_of_face >= 0)
     if not len(textured):
         return scan
-    sums = np.zeros((4, len(scan.points)))
-    for faces in np.array_split(textured, len(textured) // FACES_AT_ONCE + 1):
-        for corner, place in enumerate(NEAR_EACH_CORNER):
-            texels = texture.texels(faces, np.broadcast_to(place, (len(faces), 3)))
-            for total, values in zip(sums, (*texels.T, None), strict=True):
-                total += np.bincount(scan.faces[faces, corner], values, len(scan.points))
-    others = 1.0 if scan.colours is None else scan.colours
-    colours = np.where(sums[3, :, None] > 0, (sums[:3] / sums[3].clip(min=1)).T, others)
+    corner_of_vertex = np.full(len(scan.points), -1)
+    corner_of_vertex[scan.faces[textured]] = 3 * textured[:, None] + np.arange(3)
+    faces, corners = np.divmod(corner_of_vertex[corner_of_vertex >= 0], 3)
+    colours = np.ones((len(scan.points), 3)) if scan.colours is None else scan.colours.copy()
+    colours[corner_of_vertex >= 0] = texture.texels(faces, NEAR_EACH_CORNER[corners])
     return replace(scan, colours=colours, texture=texture)
