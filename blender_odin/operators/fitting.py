@@ -1,25 +1,45 @@
 """The step that Register Scan, Rig Scan and Refine share: fit the body, and write or update a rig."""
 
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from bpy.types import Context, Object, Operator
 
-from ..animation.controls import reset_controls
 from ..arrays import Array, Arrays
 from ..engine.job import Request
 from ..engine.queue import Step
-from ..rig.binding import BoundDraft, add_bound_scan, draft_bound_scan
+from ..errors import UserError
 from ..rig.body import Body
-from ..rig.build import RigDraft, draft_rig, new_rig, write_rig
+from ..rig.bones import need_joints
+from ..rig.build import RigDraft, draft_rig, new_rig
+from ..rig.character import CharacterDraft, Scan, draft_character
 from ..rig.editing import editable
+from ..rig.marks import read_marks
 from ..rig.members import body_of, members
-from ..rig.record import DOUBTFUL, Record
+from ..rig.record import Record
+from ..rig.replacing import Replacement, draft_replacements
 from ..rig.scan_link import link_scan
-from ..scene.editing import remove_object, show
-from ..scene.geometry import read_scan
+from ..scene.colours import srgb_from_linear
+from ..scene.editing import show
+from ..scene.geometry import read_scan, read_splat_sizes
+from ..scene.pieces import pieces
+from ..scene.snapshot import Snapshot
 from ..scene.source import Reference, Source
 from ..settings import knows_size
 from ..work import Work
+from .outcome import report_fit
+from .refitting import refit
+
+_FAR_WORSE = 0.6
+"""A new fit with less than this share of a rig's confidence does not replace it."""
+
+
+@dataclass(frozen=True)
+class _Drafts:
+    fit: RigDraft
+    character: CharacterDraft | None
+    replacements: list[Replacement]
 
 
 def fitting_step(
@@ -33,58 +53,69 @@ def fitting_step(
     keep_volume: bool = False,
 ) -> Step:
     """With `start`, joint frames, the engine refines that pose. With `into`, that rig takes the result."""
-    arrays = read_scan(context, scan)
+    if into:
+        need_joints(editable(into))
+    arrays = read_scan(context, scan, with_colours=options["skin"]) | read_splat_sizes(context, scan)
+    colours = arrays.get("colours")
+    if colours is not None:
+        arrays["colours"] = srgb_from_linear(colours).astype(np.float32)
+    if options["skin"]:
+        arrays |= read_marks(context, scan)  # type: ignore[arg-type]
     request = (
         Request("register", options, arrays)
         if start is None
         else Request("refine", options, {**arrays, "joint_frames": start})
     )
-    source = Source.of(context, scan)
-    existing = Reference.to(editable(into)) if into else None
+    source, existing = Source.of(context, scan), Reference.to(into) if into else None
 
-    def prepare(context: Context, result: Arrays) -> Work[tuple[RigDraft, list[BoundDraft]]]:
-        objects = source.find(context)
+    def prepare(context: Context, result: Arrays) -> Work[_Drafts]:
+        objects, rig = source.find(context), existing.find(context) if existing else None
         record = Record.of_result(
             result,
             scan_names=[each.name for each in objects],
             scan_signature=source.signature,
             keep_volume=keep_volume,
             size_is_known=knows_size(options),
+            height_m=options["height_m"] or 0.0,
         )
-        fit = yield from draft_rig(Body.of_result(result), record)
-        if not options["skin"]:
-            return fit, []
-        return fit, (yield from draft_bound_scan(context, source.find(context), fit.skeleton, result))
+        if rig:
+            _refuse_far_worse(rig, record, source.name)
+        # Before any draft, because adding an object invalidates the evaluated scene.
+        snapshots = [Snapshot.of(piece) for piece in pieces(context, objects)] if options["skin"] else []
+        fit, character = (yield from draft_rig(Body.of_result(result), record, source.name)), None
+        if snapshots:
+            character = yield from draft_character(
+                result, Scan(source.name, snapshots, colours), fit.skeleton
+            )
+        parts = [fit.body, *(character.parts if character else ())]
+        return _Drafts(fit, character, (yield from draft_replacements(rig, parts)))
 
-    def write(context: Context, drafts: tuple[RigDraft, list[BoundDraft]]) -> list[Object]:
-        fit, copies = drafts
-        rig = (
-            write_rig(context, existing.find(context), fit)
-            if existing
-            else new_rig(context, source.name, fit)
-        )
-        reset_controls(context, rig)
-        link_scan(rig, [reference.find(context) for reference in source.references])
-        report_confidence(operator, source.name, float(fit.record.confidence[0]))
-        if not copies:
-            return [rig]
-        outdated = members(rig, "scan")
-        for copy in outdated:
-            remove_object(copy)
-        bound = [add_bound_scan(context, rig, copy) for copy in copies]
-        if outdated:
+    def write(context: Context, drafts: _Drafts) -> list[Object]:
+        rig, objects = existing.find(context) if existing else None, source.find(context)
+        was_bound = bool(rig and members(rig, "scan"))
+        if rig:
+            refit(operator, context, rig, drafts.fit, drafts.replacements)
+        else:
+            rig = new_rig(
+                context, source.name, drafts.fit, drafts.character.parts if drafts.character else None
+            )
+        link_scan(rig, objects)
+        report_fit(operator, source.name, drafts.fit.record, drafts.character)
+        if was_bound or not drafts.character:
             return [rig]
         show(body_of(rig), False)
         # The scan would flicker through its copy. A script may want to select it again.
-        for reference in source.references if operator.options.is_invoke else ():
-            show(reference.find(context), False)
-        return bound
+        for each in objects if operator.options.is_invoke else ():
+            show(each, False)
+        return members(rig, "scan")
 
     return Step(source.name, request, write, prepare)
 
 
-def report_confidence(operator: Operator, name: str, confidence: float) -> None:
-    if confidence < DOUBTFUL:
-        operator.report({"WARNING"}, f'Check the fit of "{name}": its confidence is only {confidence:.0%}.')
-    else:
-        operator.report({"INFO"}, f'Fitted "{name}" with a confidence of {confidence:.0%}.')
+def _refuse_far_worse(rig: Object, new: Record, scan_name: str) -> None:
+    before, after = Record.load(rig).chosen_confidence, new.chosen_confidence
+    if after < _FAR_WORSE * before:
+        raise UserError(
+            f'The new fit to "{scan_name}" has a confidence of {after:.0%}, down from {before:.0%}, '
+            f'so "{rig.name}" was left as it is. Select the rig alone, and pose it on its scan.'
+        )

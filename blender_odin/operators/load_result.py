@@ -11,19 +11,16 @@ from ..arrays import Arrays
 from ..engine.job import Request
 from ..engine.queue import Step
 from ..preferences import preferences
-from ..rig.binding import BoundDraft, add_bound_scan, draft_skinned
 from ..rig.body import Body
 from ..rig.build import RigDraft, draft_rig, new_rig
+from ..rig.character import CharacterDraft, Scan, draft_character
 from ..rig.members import body_of
-from ..rig.record import Record
-from ..rig.skeleton import Z_UP_FROM_Y_UP, Skeleton
-from ..rig.skin import Skin
-from ..scene.drafts import draft
+from ..rig.record import Record, is_bound
 from ..scene.editing import show
-from ..scene.meshes import new_mesh, point_radius
 from ..scene.survey import beside_its_scan
-from ..work import Progress, Work
+from ..work import Work
 from .engine_operator import EngineOperator
+from .outcome import report_fit
 
 
 class LoadResult(ImportHelper, EngineOperator):
@@ -38,19 +35,18 @@ class LoadResult(ImportHelper, EngineOperator):
     def plan(self, context: Context) -> list[Step]:
         path = Path(bpy.path.abspath(self.filepath))
 
-        def prepare(context: Context, result: Arrays) -> Work[tuple[RigDraft, BoundDraft | None]]:
+        def prepare(context: Context, result: Arrays) -> Work[tuple[RigDraft, CharacterDraft | None]]:
             result = beside_its_scan(context.scene, result)
             fit = yield from draft_without_scan(path.stem, result, bool(result["size_is_known"]))
-            if "scan_weights" not in result:
+            if not is_bound(result):
                 return fit, None
-            return fit, (yield from draft_saved_scan(f"{path.stem} Rigged", fit.skeleton, result))
+            return fit, (yield from draft_character(result, Scan(path.stem), fit.skeleton))
 
-        def write(context: Context, drafts: tuple[RigDraft, BoundDraft | None]) -> list[Object]:
-            fit, scan = drafts
-            rig = new_rig(context, path.stem, fit)
-            if scan:
-                add_bound_scan(context, rig, scan)
-                show(body_of(rig), False)
+        def write(context: Context, drafts: tuple[RigDraft, CharacterDraft | None]) -> list[Object]:
+            fit, character = drafts
+            rig = new_rig(context, path.stem, fit, character.parts if character else None)
+            show(body_of(rig), not character)
+            report_fit(self, path.stem, fit.record, character)
             return [rig]
 
         settings = {"path": str(path.absolute()), "files": preferences().own_files()}
@@ -63,15 +59,6 @@ def draft_without_scan(name: str, result: Arrays, size_is_known: bool) -> Work[R
         result, scan_names=[name], scan_signature="", keep_volume=False, size_is_known=size_is_known
     )
     return draft_rig(Body.of_result(result), record)
-
-
-def draft_saved_scan(name: str, skeleton: Skeleton, result: Arrays) -> Work[BoundDraft]:
-    rest = (result["scan_rest"] - result["rest_joints"][0]) @ Z_UP_FROM_Y_UP.T + skeleton.rest_joints[0]
-    skin = Skin(result["scan_joints"], result["scan_weights"]).rounded()
-    yield Progress("Building the scan", 0.0)
-    mesh = draft(new_mesh(name, rest, result["scan_faces"]))
-    radius = None if len(mesh.polygons) else point_radius(rest)
-    return (yield from draft_skinned(name, mesh, skin, skeleton, radius))
 
 
 CLASSES = (LoadResult,)

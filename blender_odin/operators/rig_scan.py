@@ -8,12 +8,13 @@ from ..rig.record import Record, is_rig
 from ..rig.selection import selected_people
 from ..rig.skeleton import Skeleton
 from ..scene.geometry import signature
-from ..settings import BatchOptions, FitOptions, RigOptions
+from ..settings import BatchOptions, RigOptions
 from .engine_operator import EngineOperator
 from .fitting import fitting_step
+from .refitting import RefitOptions
 
 
-class RigScan(FitOptions, BatchOptions, RigOptions, EngineOperator):
+class RigScan(RefitOptions, BatchOptions, RigOptions, EngineOperator):
     """Bind a copy of the selected scan to a fitted armature, registering it first if needed"""
 
     bl_idname = "odin.rig_scan"
@@ -23,8 +24,12 @@ class RigScan(FitOptions, BatchOptions, RigOptions, EngineOperator):
         return [self.step(context, scan) for scan in selected_people(context, self.separately)]
 
     def step(self, context: Context, scan: list[Object]) -> Step:
-        options = self.engine_options(self.fingers, skin=True)
         rig = fitted_rig(context, scan)
+        options = (
+            self.options_for(rig, self.fingers, skin=True, panel_counts=True)
+            if rig
+            else self.engine_options(self.fingers, skin=True)
+        )
         start = Skeleton.of(Record.load(rig)).joint_frames() if rig else None
         # A rig that is bound or animated holds the user's work, so it is left as it is.
         into = rig if rig and not (members(rig, "scan") or rig.animation_data or rig.library) else None

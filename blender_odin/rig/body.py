@@ -1,5 +1,6 @@
 """The body's mesh: polygons, UVs, and shape keys for the betas, the surface detail and the correctives."""
 
+import re
 from dataclasses import dataclass, fields
 
 import bpy
@@ -7,10 +8,11 @@ import numpy as np
 from bpy.types import Material, Mesh, Object
 
 from ..arrays import Array, Arrays, write
+from ..scene.drafts import draft
 from ..scene.materials import new_material
-from ..scene.meshes import add_colours, new_mesh
+from ..scene.meshes import add_colours, add_shape_key, new_mesh
 from ..work import Progress, Work
-from .correctives import PREFIX
+from .correctives import PREFIX, is_driven
 from .record import Record
 from .skeleton import at_rest
 
@@ -76,12 +78,15 @@ def add_shape_keys(target: Object, body: Body, record: Record, lift: float) -> W
         add_shape_key(target, f"{PREFIX}{index:03}", corrected, 0.0, BETA_LIMIT)
 
 
-def add_shape_key(target: Object, name: str, points: Array, value: float, limit: float | None = None) -> None:
-    key = target.shape_key_add(name=name, from_mix=False)
-    write(key.points, "co", points)
-    if limit:
-        key.slider_min, key.slider_max = -limit, limit
-    key.value = value
+def fitted_values(record: Record) -> dict[str, float]:
+    """What a fit sets the betas' keys to."""
+    betas = record.betas[record.chosen].clip(-BETA_LIMIT, BETA_LIMIT).tolist()
+    return {f"Shape{index:03}": beta for index, beta in enumerate(betas)}
+
+
+def is_odins_key(name: str) -> bool:
+    """Whether a fit or the shape sliders made a shape key of this name."""
+    return bool(re.fullmatch(r"Basis|Shape(\d{3})?|Detail|Volume|Ground", name)) or is_driven(name)
 
 
 def body_material() -> Material:
@@ -89,4 +94,4 @@ def body_material() -> Material:
         return bpy.data.materials[MATERIAL]
     material, shader = new_material(MATERIAL)
     material.diffuse_color = shader.inputs["Base Color"].default_value = COLOUR
-    return material
+    return draft(material)

@@ -1,30 +1,93 @@
 """The armature's rest pose: bones along the limbs, rolled so that +X is each joint's usual bend."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from bpy.types import Context, Object
 
 from ..arrays import Array
-from .editing import editing
-from .record import armature_of
+from .editing import editing, need_bones
+from .record import Record, armature_of
 from .skeleton import Skeleton
-from .volume import followed_joint
+from .volume import VOLUME_BONES, followed_joint
 
 ROOT = "root"
 VOLUME_COLLECTION = "Volume"
 UP, FORWARD = np.array([0.0, 0, 1]), np.array([0.0, -1, 0])
 AIMS = {"pelvis": "spine1", "spine3": "neck", "left_wrist": "left_middle1", "right_wrist": "right_middle1"}
 """Where a joint has several children, the one that its bone points at."""
+_JOINT = "odin_joint"
+"""On each bone that a fit makes, so that it is known under any name."""
 
 
-def write_bones(context: Context, rig: Object, skeleton: Skeleton, replacing: list[str]) -> None:
-    """Add or move the skeleton's bones, and drop those of `replacing` that it lacks. Others are kept."""
+def bone_names(record: Record) -> list[str]:
+    """Those that a fit makes, less the root."""
+    return [*record.joint_names, *(VOLUME_BONES if record.keep_volume else ())]
+
+
+def present_names(rig: Object, joints: list[str] | None = None) -> dict[str, str]:
+    """What the bones of these joints, or else of the root and all of the fit's, are called now.
+
+    Those that were removed are left out.
+    """
+    bones, tagged = armature_of(rig).bones, defaultdict(list)
+    for bone in bones:
+        tagged[bone.get(_JOINT)].append(bone.name)
+    return {
+        joint: joint if joint in bones else tagged[joint][0]
+        for joint in ([ROOT, *bone_names(Record.load(rig))] if joints is None else joints)
+        if joint in bones or len(tagged[joint]) == 1
+    }
+
+
+def need_joints(rig: Object) -> dict[str, str]:
+    """`present_names`, provided that it has the root and every joint."""
+    names = present_names(rig)
+    need_bones(rig, [joint for joint in (ROOT, *Record.load(rig).joint_names) if joint not in names])
+    return names
+
+
+@contextmanager
+def own_bone_names(rig: Object) -> Iterator[None]:
+    """Undo the user's renaming for the block. Blender renames groups, drivers and keys with a bone."""
+    bones = armature_of(rig).bones
+    renamed = {joint: name for joint, name in need_joints(rig).items() if joint != name}
+    for joint, name in renamed.items():
+        bones[name].name = joint
+    try:
+        yield
+    finally:
+        for joint in renamed.keys() & armature_of(rig).bones.keys():
+            armature_of(rig).bones[joint].name = renamed[joint]
+
+
+def drop_unused_bones(context: Context, rig: Object, names: list[str]) -> None:
+    """Those that carry a bone, an object or some skin stay."""
+    if not names:
+        return
+    used = {bone.parent.name for bone in armature_of(rig).bones if bone.parent and bone.name not in names}
+    for each in context.scene.objects:
+        used.add(each.parent_bone if each.parent == rig else "")
+        used.update(each.vertex_groups.keys() if each.find_armature() == rig else ())
+        owners = [each, *(each.pose.bones if each.pose else ())]
+        constraints: list[Any] = [constraint for owner in owners for constraint in owner.constraints]
+        used.update(
+            one.subtarget for one in constraints if getattr(one, "subtarget", "") and one.target == rig
+        )
+    with editing(context, rig) as bones:
+        for name in set(names).intersection(bones.keys()) - used:
+            bones.remove(bones[name])
+
+
+def write_bones(context: Context, rig: Object, skeleton: Skeleton) -> None:
+    """Add or move the skeleton's bones. Others keep their place beside the joint that carries them."""
     rig.hide_viewport = False
     rig.hide_set(False)
     with editing(context, rig) as bones:
-        for name in set(replacing).difference(skeleton.names).intersection(bones.keys()):
-            bones.remove(bones[name])
+        before = {bone.name: (bone.head.copy(), bone.tail.copy()) for bone in bones}
         root, *joints = (bones.get(name) or bones.new(name) for name in (ROOT, *skeleton.names))
         for bone in joints:
             bone.use_connect = False
@@ -35,7 +98,13 @@ def write_bones(context: Context, rig: Object, skeleton: Skeleton, replacing: li
             bone.parent = joints[skeleton.parents[joint]] if joint else root
         for joint, bone in enumerate(joints[1:], 1):
             bone.use_connect = aim(skeleton, skeleton.parents[joint]) == joint
-    for name in skeleton.names:
+        for bone in (bone for bone in bones if bone != root and bone not in joints):
+            carrier = next((each for each in bone.parent_recursive if each in joints), None)
+            if carrier and carrier.name in before:
+                (head, tip), move = before[bone.name], carrier.head - before[carrier.name][0]
+                bone.head, bone.tail = bone.head if bone.use_connect else head + move, tip + move
+    for name in (ROOT, *skeleton.names):
+        armature_of(rig).bones[name][_JOINT] = name
         if followed := followed_joint(name):
             follow_halfway(rig, name, followed)
 

@@ -1,20 +1,26 @@
-"""The objects that make up a rig: the armature, and its children by role."""
+"""The objects that make up a rig: the armature, and the others by role."""
 
+import uuid
 from typing import Any, Literal
 
+import bpy
 from bpy.types import Context, Object
 from mathutils import Matrix
 
 from ..errors import UserError
 from .record import is_rig
 
-ROLE = "odin_role"
+ROLE, STAMP = "odin_role", "odin_stamp"
+_OWNER = "odin_rig_token"
+"""On an armature, and on its scenery."""
 Role = Literal["body", "scan", "game", "edited", "scenery"]
 """An edited object is one that a refit left to the user. Scenery is no child of its rig, so it stays put."""
 
 
 def rig_of(member: Object | None) -> Object | None:
-    """The armature, given itself, its body or one of its bound scans."""
+    """The armature, given itself or one of the objects that ODin made for it."""
+    if member is not None and member.get(ROLE) == "scenery":
+        return next((rig for rig in bpy.data.objects if is_rig(rig) and _owns(rig, member)), None)
     if member is not None and member.get(ROLE):
         member = member.parent
     return member if is_rig(member) else None
@@ -27,7 +33,18 @@ def active_rig(context: Context) -> Object:
 
 
 def members(rig: Object, role: Role) -> list[Object]:
+    if role == "scenery":
+        return [each for each in bpy.data.objects if each.get(ROLE) == role and _owns(rig, each)]
     return [child for child in rig.children if child.get(ROLE) == role]
+
+
+def _owns(rig: Object, scenery: Object) -> bool:
+    return bool(scenery.users_collection) and rig.data.get(_OWNER, "") == scenery.get(_OWNER)
+
+
+def own_scenery(scenery: Object, rig: Object) -> None:
+    rig.data[_OWNER] = scenery[_OWNER] = rig.data.get(_OWNER) or uuid.uuid4().hex
+    scenery[ROLE] = "scenery"
 
 
 def body_of(rig: Object) -> Object:

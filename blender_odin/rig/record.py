@@ -10,7 +10,7 @@ from ..arrays import Array, Arrays
 from ..errors import UserError
 
 KEY = "odin"
-FORMAT = 1
+FORMAT = 2
 DOUBTFUL = 0.5
 """A confidence under this asks the user to check the fit."""
 PER_HYPOTHESIS = ("poses", "betas", "offsets", "trans", "scale", "confidence", "part_confidence", "distances")
@@ -47,11 +47,14 @@ class Record:
     part_confidence: Array
     distances: Array
 
+    height_m: float = 0.0
+    """The height that the user gave, if they did. Format 1 did not keep it."""
+
     @classmethod
     def of_result(cls, result: Arrays, **scene_facts: Any) -> "Record":
         """`scene_facts` are the fields that the engine cannot know."""
         # A bound scan was un-posed from the best hypothesis, and fits no other.
-        kept = 1 if "scan_weights" in result else None
+        kept = 1 if is_bound(result) else None
         rows: dict[str, Any] = {name: result[f"hypothesis_{name}"][:kept] for name in PER_HYPOTHESIS}
         unit = str(result["unit"])
         scene_facts["size_is_known"] |= bool(unit)
@@ -71,9 +74,11 @@ class Record:
     @classmethod
     def load(cls, rig: Object) -> "Record":
         stored = armature_of(rig)[KEY]
-        if stored["format"] != FORMAT:
+        if stored["format"] not in (1, FORMAT):
             raise UserError(f'"{rig.name}" was made by another version of ODin.')
-        return cls(**{field.name: decode(stored[field.name]) for field in fields(cls)})
+        return cls(
+            **{field.name: decode(stored[field.name]) for field in fields(cls) if field.name in stored}
+        )
 
     def save(self, rig: Object) -> None:
         values = {field.name: encode(getattr(self, field.name)) for field in fields(self)}
@@ -84,8 +89,16 @@ class Record:
         return "left_thumb1" in self.joint_names
 
     @property
+    def chosen_confidence(self) -> float:
+        return float(self.confidence[self.chosen])
+
+    @property
     def units_per_metre(self) -> float:
         return float(self.scale[self.chosen])
+
+
+def is_bound(result: Arrays) -> bool:
+    return "character_rest" in result or "scan_rest" in result
 
 
 def armature_of(rig: Object) -> Armature:

@@ -16,7 +16,7 @@ from bpy.types import Context, Object
 from ..arrays import Array
 from ..errors import UserError
 from ..scene.geometry import corner_count, signature
-from .members import ROLE
+from .members import rig_of
 from .record import Record, armature_of
 
 KEY, TOKEN = "odin_scan", "odin_scan_token"
@@ -63,7 +63,7 @@ def fitted_places(rig: Object) -> list[Array] | None:
 
 
 def _candidates(context: Context) -> list[Object]:
-    return [each for each in context.view_layer.objects if each and not each.get(ROLE)]
+    return [each for each in context.view_layer.objects if each and not rig_of(each)]
 
 
 def _token(scan: Object) -> str:

@@ -3,7 +3,7 @@
 from bpy.types import Context, Object
 
 from ..errors import UserError
-from .members import ROLE, rig_of
+from .members import rig_of
 from .scan_link import fitted_scan
 
 HOLDERS = ("EMPTY", "ARMATURE")
@@ -33,11 +33,7 @@ def _moves_with(target: Object, rig: Object) -> bool:
 
 
 def selected_scans(context: Context) -> list[Object]:
-    return [each for each in context.selected_objects if not _is_odins(each)]
-
-
-def _is_odins(target: Object) -> bool:
-    return bool(rig_of(target)) or target.get(ROLE) == "scenery"
+    return [each for each in context.selected_objects if not rig_of(each)]
 
 
 def geometry_of(selected: list[Object]) -> list[Object]:
@@ -47,7 +43,7 @@ def geometry_of(selected: list[Object]) -> list[Object]:
         for holder in selected
         if holder.type in HOLDERS
         for child in holder.children_recursive
-        if child.visible_get() and not _is_odins(child)
+        if child.visible_get() and not rig_of(child)
     }
     return by_name({each for each in held.union(selected) if each.type in SURFACES or each.is_instancer})
 

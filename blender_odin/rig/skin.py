@@ -1,5 +1,7 @@
 """Skin weights: posing and un-posing points with them as Blender does, and writing them as vertex groups."""
 
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -7,7 +9,8 @@ import numpy as np
 from bpy.types import Object, VertexGroup
 
 from ..arrays import Array
-from ..work import Progress, Work
+from ..scene.meshes import mesh_in
+from ..work import Progress, Work, in_batches
 
 LEVELS = 4095
 """Blender sets one weight for many vertices in a call, so few distinct weights make few calls."""
@@ -31,25 +34,31 @@ class Skin:
         levels[np.arange(len(levels)), levels.argmax(axis=1)] += LEVELS - levels.sum(axis=1)
         return Skin(self.joints, levels / LEVELS)
 
+    def dense(self, count: int) -> Array:
+        """(points, joints)."""
+        dense, points = np.zeros((len(self.joints), count), np.float32), np.arange(len(self.joints))
+        for joints, weights in zip(self.joints.T, self.weights.T, strict=True):
+            dense[points, joints] += weights
+        return dense
+
     def blend(self, transforms: Array) -> Array:
         """(points, 3, 4): each point's weighted sum of its joints' transforms."""
-        blended = np.zeros((len(self.joints), 3, 4))
-        for joints, weights in zip(self.joints.T, self.weights.T, strict=True):
-            used = np.flatnonzero(weights)
-            blended[used] += weights[used, None, None] * transforms[joints[used]]
-        return blended
+        return (self.weights[:, None] @ transforms.reshape(-1, 12)[self.joints]).reshape(-1, 3, 4)
 
     def pose(self, rest: Array, transforms: Array) -> Array:
-        blended = self.blend(transforms)
-        return np.einsum("nab,nb->na", blended[..., :3], rest) + blended[..., 3]
+        origin, blended = self._about_first_joint(transforms)
+        return np.einsum("nab,nb->na", blended[..., :3], rest) + blended[..., 3] + origin
 
     def unpose(self, posed: Array, transforms: Array) -> Array:
-        # About the first joint's image, because rounding the weights' sum would matter at survey coordinates.
-        origin = transforms[0, :, 3]
-        blended = self.blend(transforms - np.column_stack([np.zeros((3, 3)), origin]))
+        origin, blended = self._about_first_joint(transforms)
         return np.linalg.solve(blended[..., :3], (posed - origin - blended[..., 3])[..., None])[..., 0]
 
-    def rows(self, rows: slice) -> "Skin":
+    def _about_first_joint(self, transforms: Array) -> tuple[Array, Array]:
+        # Because rounding of the weights' sum would matter at survey coordinates.
+        origin = transforms[0, :, 3]
+        return origin, self.blend(transforms - np.column_stack([np.zeros((3, 3)), origin]))
+
+    def rows(self, rows: slice | Array) -> "Skin":
         return Skin(self.joints[rows], self.weights[rows])
 
     @classmethod
@@ -68,11 +77,54 @@ class Skin:
             for start in range(0, len(order), BATCH):
                 yield Progress("Writing the weights", (joint + start / len(order)) / len(names))
                 batch = order[start : start + BATCH]
-                add_weights(target.vertex_groups[joint], slots[batch] // self.joints.shape[1], levels[batch])
+                points = slots[batch] // self.joints.shape[1]
+                add_weights(target.vertex_groups[joint], points, levels[batch] / LEVELS)
 
 
-def add_weights(group: VertexGroup, points: Array, sorted_levels: Array) -> None:
-    starts = np.flatnonzero(np.diff(sorted_levels, prepend=0))
-    numbers, weights, add = points.tolist(), (sorted_levels[starts] / LEVELS).tolist(), group.add
+@dataclass(frozen=True)
+class Weights:
+    """An object's vertex groups, with an entry for each vertex of each group."""
+
+    points: Array
+    groups: Array
+    values: Array
+
+    @classmethod
+    def of_skin(cls, skin: Skin) -> "Weights":
+        points, slots = np.nonzero(skin.weights)
+        return cls(points, skin.joints[points, slots], skin.weights[points, slots])
+
+    @classmethod
+    def read(cls, target: Object) -> Work["Weights"]:
+        vertices = mesh_in(target).vertices
+
+        def read_batch(batch: slice) -> Array:
+            found: list[float] = []
+            for point, vertex in enumerate(vertices[batch], batch.start):
+                for member in vertex.groups:
+                    found += point, member.group, member.weight
+            return np.array(found)
+
+        count = len(vertices) if target.vertex_groups else 0
+        batches = yield from in_batches("Reading the weights", count, BATCH // 4, read_batch)
+        points, groups, values = np.concatenate([[], *batches]).reshape(-1, 3).T
+        return cls(points.astype(np.int64), groups.astype(np.int64), values)
+
+    def of_group(self, group: int, count: int) -> Array:
+        values = np.zeros(count)
+        values[self.points[self.groups == group]] = self.values[self.groups == group]
+        return values
+
+    def checksum(self, joints: Sequence[str | None]) -> int:
+        """Of the groups that are a joint's, in whatever order."""
+        codes = np.array([zlib.crc32(name.encode()) if name else 0 for name in joints] or [0], np.uint64)
+        codes = codes[self.groups]
+        mixed = (self.points.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) | np.uint64(1)) * codes
+        return int((mixed * np.rint(self.values * LEVELS).astype(np.uint64)).sum())
+
+
+def add_weights(group: VertexGroup, points: Array, sorted_weights: Array) -> None:
+    starts = np.flatnonzero(np.diff(sorted_weights, prepend=0))
+    numbers, weights, add = points.tolist(), sorted_weights[starts].tolist(), group.add
     for weight, (start, end) in zip(weights, pairwise([*starts.tolist(), None]), strict=True):
         add(numbers[start:end], weight, "ADD")

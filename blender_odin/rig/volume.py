@@ -16,6 +16,7 @@ SUFFIX = "_volume"
 JOINTS = tuple(
     f"{side}_{joint}" for side in ("left", "right") for joint in ("hip", "knee", "shoulder", "elbow", "wrist")
 )
+VOLUME_BONES = tuple(name + SUFFIX for name in JOINTS)
 
 
 def followed_joint(name: str) -> str | None:
@@ -28,7 +29,7 @@ def with_volume_bones(skeleton: Skeleton) -> Skeleton:
     halves = [Quaternion().slerp(quaternion(turn), 0.5).to_matrix() for turn in skeleton.rotations[followed]]
     return replace(
         skeleton,
-        names=[*skeleton.names, *(name + SUFFIX for name in JOINTS)],
+        names=[*skeleton.names, *VOLUME_BONES],
         parents=[*skeleton.parents, *(skeleton.parents[joint] for joint in followed)],
         rest_joints=np.concatenate([skeleton.rest_joints, skeleton.rest_joints[followed]]),
         rotations=np.concatenate([skeleton.rotations, np.array(halves)]),

@@ -3,8 +3,8 @@
 import bpy
 from bpy.types import Mesh, Object, Scene
 
-from .geometry import Piece
 from .meshes import add_colours, new_mesh
+from .pieces import Piece
 
 
 def mesh_of(piece: Piece) -> Mesh:

@@ -21,9 +21,15 @@ def draft_object(name: str, mesh: Mesh) -> Object:
 
 
 def discard_drafts() -> None:
-    # Last first, because an object holds the mesh that was made before it.
     while drafts:
-        block = drafts.pop()
-        with suppress(ReferenceError):
-            if not block.users:
-                bpy.data.batch_remove([block])
+        # In rounds, because one draft may be all that uses another.
+        unused = [block for block in drafts if _is_unused(block)]
+        if not unused:
+            drafts.clear()
+        bpy.data.batch_remove(set(unused))
+
+
+def _is_unused(block: ID) -> bool:
+    with suppress(ReferenceError):
+        return not block.users
+    return False

@@ -8,6 +8,7 @@ from bpy.types import Mesh, Object
 
 from ..arrays import Array, write
 from .nodes import add_node_chain
+from .polygons import NO_POLYGONS, Polygons
 
 COLOUR_LAYER = "Col"
 POINT_RADII_PER_SPACING = 0.5
@@ -19,17 +20,19 @@ def mesh_in(target: Object) -> Mesh:
 
 def new_mesh(name: str, points: Array, faces: Array | None = None) -> Mesh:
     """A smooth-shaded mesh. Faces with fewer corners than the rest are padded with -1."""
+    return polygon_mesh(name, points, NO_POLYGONS if faces is None else Polygons.padded(faces))
+
+
+def polygon_mesh(name: str, points: Array, polygons: Polygons) -> Mesh:
     mesh = bpy.data.meshes.new(name)
     mesh.vertices.add(len(points))
     move_points(mesh, points)
-    if faces is not None and len(faces):
-        real = faces >= 0
-        corners = real.sum(axis=1)
-        mesh.loops.add(int(corners.sum()))
-        mesh.polygons.add(len(faces))
+    if len(polygons.sizes):
+        mesh.loops.add(len(polygons.vertices))
+        mesh.polygons.add(len(polygons.sizes))
         corner_vertices: Any = mesh.attributes[".corner_vert"]
-        write(corner_vertices.data, "value", faces[real], np.int32)
-        write(mesh.polygons, "loop_start", np.cumsum(corners) - corners, np.int32)
+        write(corner_vertices.data, "value", polygons.vertices, np.int32)
+        write(mesh.polygons, "loop_start", polygons.starts, np.int32)
         mesh.update(calc_edges=True)
         mesh.shade_smooth()
     return mesh
@@ -46,6 +49,20 @@ def add_colours(mesh: Mesh, colours: Array, name: str = COLOUR_LAYER) -> None:
     layer: Any = mesh.color_attributes.new(name, "FLOAT_COLOR", "POINT")
     write(layer.data, "color", np.column_stack([colours, np.ones(len(colours))]))
     mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = name
+
+
+def key_blocks(target: Object) -> list[Any]:
+    keys = mesh_in(target).shape_keys
+    return list(keys.key_blocks) if keys else []
+
+
+def add_shape_key(target: Object, name: str, points: Array, value: float, limit: float | None = None) -> Any:
+    key = target.shape_key_add(name=name, from_mix=False)
+    write(key.points, "co", points)
+    if limit:
+        key.slider_min, key.slider_max = -limit, limit
+    key.value = value
+    return key
 
 
 def point_radius(points: Array) -> float:

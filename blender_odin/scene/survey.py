@@ -32,6 +32,6 @@ def beside_its_scan(scene: Scene, result: Arrays) -> Arrays:
     if origin is None:
         return result
     moved = {"hypothesis_trans": result["hypothesis_trans"] - origin / result["hypothesis_scale"][:, None]}
-    if "clip_pelvis_world" in result:
-        moved["clip_pelvis_world"] = result["clip_pelvis_world"] - origin
+    for key in result.keys() & {"clip_pelvis_world", "scenery_vertices"}:
+        moved[key] = result[key] - origin
     return result | moved

@@ -1,5 +1,6 @@
 """Registrations with a known answer: the built-in body in a random shape and pose is its own scan."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from odin_engine.body.asset import load_body, load_population
 from odin_engine.body.skeleton import PART_NAMES
+from odin_engine.schema.binding import Binding, Character, Scenery
 from odin_engine.schema.results import Hypothesis, Registration
 from odin_engine.worker_tasks import body_arrays
 
@@ -45,6 +47,10 @@ class MadeUpEngine:
         self.fits = [{}]
         """The arguments of each hypothesis that it answers with."""
         self.cut_triangles = []
+        self.rebuilds = False
+        """Whether it patches the holes that cutting leaves."""
+        self.correction = 0.0
+        """How far, in metres, the rest pose lies from the one that skins to the scan."""
         self.meanwhile = lambda request: None
         """Called while a job is under way."""
         self.requests = []
@@ -74,9 +80,53 @@ class MadeUpEngine:
             body.name, body.digest, body.joint_names, body.faces.numpy(), fits, None, 0
         ).arrays()
         if request.options["skin"]:
-            weights, joints = body.weights[cKDTree(fits[0].vertices).query(request.arrays["points"])[1]].topk(
-                4
-            )
-            kept = ~np.isin(np.arange(len(request.arrays["faces"])), self.cut_triangles)
-            result |= {"scan_joints": joints.numpy(), "scan_weights": weights.numpy(), "scan_face_kept": kept}
+            result |= self.binding(request.arrays, fits[0], body).arrays()
         return result | body_arrays(fingers)
+
+    def binding(self, arrays, fit, body):
+        """Each point takes the weights of the nearest vertex, and rests where skinning gives it back."""
+        points, faces, numbers = arrays["points"], arrays["faces"], np.arange(len(arrays["points"]))
+        weights, joints = (
+            each.numpy() for each in body.weights[cKDTree(fit.vertices).query(points)[1]].topk(4)
+        )
+        weights = weights.astype(float) / weights.sum(1, keepdims=True, dtype=float)
+        turns = fit.joint_frames[:, :3, :3]
+        shifts = fit.joints - fit.joints[0] - np.einsum("jab,jb->ja", turns, fit.rest_joints)
+        blend = np.einsum("nk,nkab->nab", weights, np.concatenate([turns, shifts[..., None]], 2)[joints])
+        rest = np.linalg.solve(blend[..., :3], (points - fit.joints[0] - blend[..., 3])[..., None])[..., 0]
+        own = ~arrays.get("marked_scenery", np.zeros(len(points), bool))
+        kept = own[faces].all(1) & ~np.isin(np.arange(len(faces)), self.cut_triangles)
+        correction = self.correction * np.sin(20 * rest[own] / fit.scale) * fit.scale
+        character = Character(
+            rest=rest[own] - correction,
+            correction=correction,
+            joints=joints[own],
+            weights=weights[own],
+            faces=(np.cumsum(own) - 1)[faces[kept]],
+            source=numbers[own],
+            face_source=np.flatnonzero(kept),
+            donor=numbers[own],
+            colours=arrays["colours"][own] if "colours" in arrays else None,
+        )
+        if self.rebuilds:
+            character = with_patches(character, (np.cumsum(own) - 1)[faces[self.cut_triangles]])
+        still = np.flatnonzero(~own[faces].any(1))
+        scenery = Scenery(
+            points[~own], (np.cumsum(~own) - 1)[faces[still]], numbers[~own], still, numbers[~own]
+        )
+        return Binding(joints, weights, rest, faces[kept], kept, character, scenery)
+
+
+def with_patches(character, holes):
+    """A fan of three faces about a new vertex in each hole, which takes after the hole's first corner."""
+    middles, firsts = len(character.rest) + np.arange(len(holes)), holes[:, 0]
+    fans = np.stack([holes, np.roll(holes, -1, 1), np.repeat(middles[:, None], 3, 1)], 2).reshape(-1, 3)
+    added = {
+        "rest": character.rest[holes].mean(1),
+        "faces": fans,
+        "source": np.full(len(holes), -1),
+        "face_source": np.full(len(fans), -1),
+    } | {name: getattr(character, name)[firsts] for name in ("correction", "joints", "weights", "donor")}
+    if character.colours is not None:
+        added["colours"] = character.colours[holes].mean(1)
+    return replace(character, **{key: np.concatenate([getattr(character, key), added[key]]) for key in added})

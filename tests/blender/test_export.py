@@ -41,6 +41,8 @@ def test_an_animated_scan_in_centimetres_comes_back_the_same_in_metres(engine, t
     add_scan(engine.truth())
     copy = run("rig_scan")
     animate(copy.parent)
+    for correction in copy.data.shape_keys.key_blocks[1:]:
+        correction.mute = True
     expected = []
     for frame in (5, 7, 9):
         bpy.context.scene.frame_set(frame)

@@ -146,7 +146,7 @@ def test_one_undo_step_removes_the_result(scan):
 
 
 def test_a_failure_while_building_leaves_no_half_built_rig(add_on, scan, monkeypatch):
-    monkeypatch.setattr(add_on.rig.binding, "attach", MagicMock(side_effect=MemoryError))
+    monkeypatch.setattr(add_on.rig.replacing, "attach", MagicMock(side_effect=MemoryError))
     before = contents()
     with pytest.raises(RuntimeError, match="MemoryError"):
         run("rig_scan")

@@ -45,9 +45,10 @@ def test_the_copy_and_the_body_match_the_scan_in_the_fitted_pose(engine, keep_vo
 
 def test_the_copy_rests_in_the_t_pose_with_up_to_four_weights_that_sum_to_one(engine):
     add_scan(engine.truth(fingers=True))
-    copy = run("rig_scan")
-    clear_pose(copy.parent)
-    assert farthest(world_points(copy), world_points(body_of(copy.parent))) < MM
+    copy, plain = run("rig_scan"), run("rig_scan", keep_volume=False).parent
+    for rig in (copy.parent, plain):
+        clear_pose(rig)
+    assert farthest(world_points(copy), world_points(body_of(plain))) < MM
     weights = [[group.weight for group in vertex.groups] for vertex in copy.data.vertices]
     assert max(map(len, weights)) <= 4
     assert list(map(sum, weights)) == pytest.approx([1] * len(weights), abs=1e-6)
@@ -99,7 +100,7 @@ def test_cutting_a_bridge_keeps_the_rest_of_the_scans_layers(engine):
     scan.data.normals_split_custom_set_from_vertices(
         values(scan.data.vertex_normals, "vector") + np.array([0, 0, 0.4])
     )
-    engine.cut_triangles = [2 * len(scan.data.polygons) - 1]
+    engine.cut_triangles = [2 * len(scan.data.polygons) - 2, 2 * len(scan.data.polygons) - 1]
     copy = run("rig_scan")
     assert len(copy.data.polygons) == len(scan.data.polygons) - 1
     assert copy.data.materials[:] == scan.data.materials[:]

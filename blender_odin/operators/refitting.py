@@ -1,0 +1,58 @@
+"""Giving a rig another fit, with its size, its controls, its sliders and its user's edits kept."""
+
+from typing import Any
+
+import numpy as np
+from bpy.types import Context, Object, Operator
+
+from ..animation.controls import reset_controls
+from ..animation.measuring import MEASUREMENTS, measure
+from ..animation.shape import LIFT, reshape
+from ..rig.betas import CHANGE
+from ..rig.bones import own_bone_names
+from ..rig.build import RigDraft, write_rig
+from ..rig.members import body_of
+from ..rig.replacing import Replacement
+from ..rig.scale import stated_size
+from ..settings import FitOptions, knows_size
+from .base import OdinOperator
+
+
+class RefitOptions(FitOptions):
+    """The panel's unit and height are for the next scan, which need not be the size of an earlier one."""
+
+    size_is_the_panels = False
+
+    def take_settings(self: Any, context: Context) -> None:
+        given = (self.properties.is_property_set(name, ghost=False) for name in ("unit", "height"))
+        self.size_is_the_panels = not any(given)
+        OdinOperator.take_settings(self, context)
+
+    def options_for(self, rig: Object, fingers: bool, skin: bool, panel_counts: bool) -> dict[str, Any]:
+        """With the size that the call states, or else the rig's, or else the panel's if that counts."""
+        options, size = self.engine_options(fingers, skin), stated_size(rig)
+        if knows_size(options) and not self.size_is_the_panels:
+            return options
+        return options if panel_counts and not knows_size(size) else options | size
+
+
+def refit(
+    operator: Operator, context: Context, rig: Object, fit: RigDraft, replacements: list[Replacement]
+) -> None:
+    with own_bone_names(rig):
+        kept = write_rig(context, rig, fit, replacements)
+        reset_controls(context, rig)
+        # These describe the last fit's body.
+        change, _, measured = (_take(body_of(rig), name) for name in (CHANGE, LIFT, MEASUREMENTS))
+        if change and np.abs(change).max() > 0:
+            reshape(context, rig, np.empty(0))
+        if measured:
+            measure(rig)
+    if kept:
+        names = " and ".join(f'"{each.name}"' for each in kept)
+        operator.report({"WARNING"}, f"Any edits that the new fit could not take are hidden, in {names}.")
+
+
+def _take(body: Object, name: str) -> Any:
+    value: Any = body.data.pop(name, None)
+    return list(value) if hasattr(value, "__iter__") else value

@@ -1,0 +1,175 @@
+"""Carrying what the user has added to one of a rig's meshes over to the draft that replaces it."""
+
+from typing import Any
+
+import numpy as np
+from bpy.types import Object
+
+from ..arrays import Array, read
+from ..scene.layers import ActiveLayers, read_integers, read_layers
+from ..scene.meshes import add_shape_key, key_blocks, mesh_in
+from ..scene.polygons import Polygons
+from ..scene.stitching import SOURCE
+from ..work import Progress, Work
+from .body import DISTANCE_LAYER, is_odins_key
+from .correctives import is_driven
+from .parts import Part, Stamp, geometry_checksum, key_checksum, layer_checksum, material_names
+from .skin import Weights, add_weights
+
+_KEY_SETTINGS = ("slider_min", "slider_max", "slider_min", "value", "vertex_group", "mute", "interpolation")
+"""The minimum twice, as each end of the range is held to the other."""
+_FLAT = "sharp_face"
+_VALUE_STEP = 1e-5
+"""A key's value is single precision."""
+
+
+def carry_edits(old: Object, part: Part, joints: dict[str, str], values: dict[str, float]) -> Work[bool]:
+    """Whether the draft now holds all that the user did. It cannot take edits of vertices or of weights.
+
+    `joints` gives the joint of each bone's name, and `values` what the last fit set the shape keys to.
+    """
+    yield Progress("Looking for your edits", 0.0)
+    carrier = _Carrier(old, part)
+    weights = yield from Weights.read(old)
+    groups = [joints.get(group.name) for group in old.vertex_groups]
+    yield Progress("Keeping your edits", 0.0)
+    carrier.carry_groups(weights, [place for place, joint in enumerate(groups) if joint is None])
+    carrier.carry_layers()
+    carrier.carry_materials()
+    carrier.carry_keys(values)
+    for name, value in old.data.items():
+        part.target.data[name] = value
+    stamp = carrier.stamp
+    return bool(
+        stamp
+        and carrier.whole
+        and stamp.geometry == geometry_checksum(old)
+        and stamp.weights == weights.checksum(groups)
+    )
+
+
+class _Carrier:
+    def __init__(self, old: Object, part: Part) -> None:
+        self.old, self.new, self.stamp, self.whole = old, part.target, Stamp.on(old), True
+        before, after = mesh_in(old), mesh_in(part.target)
+        self.same_mesh = len(before.vertices) == len(after.vertices) and np.array_equal(
+            Polygons.of(before).vertices, Polygons.of(after).vertices
+        )
+        self.same_edges = self.same_mesh and np.array_equal(
+            read_integers(before, ".corner_edge"), read_integers(after, ".corner_edge")
+        )
+        self.rows = np.arange(len(after.vertices)) if self.same_mesh else self._rows_by_source(part)
+        """For each new vertex, the old one that it takes after, or -1."""
+
+    def _rows_by_source(self, part: Part) -> Array | None:
+        mesh = mesh_in(self.old)
+        source = read_integers(mesh, SOURCE) if self.stamp else np.arange(len(mesh.vertices))
+        scan_points = self.stamp.scan_points if self.stamp else len(source)
+        if part.donors is None or not part.scan_points or scan_points != part.scan_points:
+            return None
+        rows, known = np.full(scan_points, -1), np.flatnonzero((source >= 0) & (source < scan_points))
+        rows[source[known]] = known
+        return rows[part.donors]
+
+    def _takes_point_values(self) -> bool:
+        self.whole &= self.same_mesh
+        return self.rows is not None
+
+    def _moved(self, values: Array) -> Array:
+        return np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])[self.rows]
+
+    def carry_groups(self, weights: Weights, added: list[int]) -> None:
+        for place in added:
+            before = self.old.vertex_groups[place]
+            if before.name in self.new.vertex_groups:
+                self.whole = False
+            elif self._takes_point_values():
+                group = self.new.vertex_groups.new(name=before.name)
+                group.lock_weight = before.lock_weight
+                values = self._moved(weights.of_group(place, len(mesh_in(self.old).vertices)))
+                points = np.argsort(values, kind="stable")[np.count_nonzero(values == 0) :]
+                add_weights(group, points, values[points])
+
+    def carry_layers(self) -> None:
+        mesh, layers = mesh_in(self.new), read_layers(self.old.data)
+        checksums = {layer.name: layer_checksum(layer) for layer in layers}
+        # With no stamp, all but the last fit's own layers may have been edited.
+        made = self.stamp.layers if self.stamp else {DISTANCE_LAYER: checksums.get(DISTANCE_LAYER, 0)}
+        for layer in layers:
+            is_builtin = layer.name in (_FLAT, "sharp_edge", "material_index")
+            if checksums[layer.name] == made.get(layer.name, 0 if is_builtin else None):
+                continue
+            if layer.name == _FLAT and len(np.unique(layer.values)) == 1:
+                layer.holding(np.full(len(mesh.polygons), layer.values[0, 0])).write(mesh)
+            elif self.same_edges if layer.domain == "EDGE" else self.same_mesh:
+                layer.write(mesh)
+            elif layer.domain == "POINT" and self._takes_point_values() and layer.name not in mesh.attributes:
+                layer.holding(self._moved(layer.values)).write(mesh)
+            else:
+                self.whole = False
+        for name in (name for name, checksum in made.items() if checksum and name not in checksums):
+            if not (self.same_mesh or name == _FLAT):
+                self.whole = False
+            elif name in mesh.attributes:
+                mesh.attributes.remove(mesh.attributes[name])
+        ActiveLayers.of(mesh_in(self.old)).choose_in(mesh)
+
+    def carry_materials(self) -> None:
+        if self.stamp and self.stamp.materials == material_names(self.old):
+            return
+        slots = mesh_in(self.new).materials
+        for slot, material in enumerate(mesh_in(self.old).materials):
+            if slot < len(slots):
+                slots[slot] = material
+            else:
+                slots.append(material)
+
+    def carry_keys(self, fitted: dict[str, float]) -> None:
+        before, made = key_blocks(self.old), self.stamp.keys if self.stamp else {}
+        checksums = {key.name: key_checksum(key) for key in before}
+        self.whole &= all(checksums.get(name) == checksum for name, checksum in made.items())
+        # One of ODin's keys under another name would be applied twice.
+        renamed = {checksum for name, checksum in made.items() if name not in checksums}
+        added = [
+            key for key in before[1:] if not is_odins_key(key.name) and checksums[key.name] not in renamed
+        ]
+        if added and self._takes_point_values():
+            self._add_keys(before[0], added)
+        after = {key.name: key for key in key_blocks(self.new)}
+        for key in (key for key in before[1:] if key.name in after):
+            if key in added:
+                after[key.name].relative_key = after.get(key.relative_key.name, key_blocks(self.new)[0])
+            elif not is_driven(key.name) and abs(key.value - fitted.get(key.name, 1.0)) > _VALUE_STEP:
+                after[key.name].value = key.value
+            after[key.name].mute, after[key.name].vertex_group = key.mute, key.vertex_group
+        if before and after:
+            self._carry_animation([key for key in before if key.name in after and not is_driven(key.name)])
+
+    def _add_keys(self, old_basis: Any, added: list[Any]) -> None:
+        if not key_blocks(self.new):
+            self.new.shape_key_add(name="Basis", from_mix=False)
+        before, after = (read(basis.points, "co", 3) for basis in (old_basis, key_blocks(self.new)[0]))
+        for key in added:
+            copy = add_shape_key(
+                self.new, key.name, after + self._moved(read(key.points, "co", 3) - before), 0
+            )
+            for setting in _KEY_SETTINGS:
+                setattr(copy, setting, getattr(key, setting))
+            # It moves by its difference from that key, which a new fit has changed.
+            self.whole &= key.relative_key == old_basis or key.relative_key in added
+
+    def _carry_animation(self, keys: list[Any]) -> None:
+        before, after = (mesh_in(each).shape_keys for each in (self.old, self.new))
+        played: Any = before.animation_data
+        if not played:
+            return
+        animation: Any = after.animation_data_create()
+        animation.action = played.action
+        if getattr(played, "action_slot", None):
+            animation.action_slot = played.action_slot
+        self.whole &= not played.nla_tracks
+        paths = tuple(key.path_from_id() for key in keys)
+        for curve in (curve for curve in played.drivers if curve.data_path.startswith(paths)):
+            for variable in animation.drivers.from_existing(src_driver=curve).driver.variables:
+                for target in (target for target in variable.targets if target.id == before):
+                    target.id = after

@@ -1,0 +1,82 @@
+"""Vertex groups on a scan that override the engine's guess of what belongs to the character."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from bpy.types import Context, Object
+
+from ..arrays import Array
+from ..errors import UserError
+from ..scene.layers import read_layers
+from ..scene.pieces import Piece, pieces
+from ..work import complete
+from .skin import Weights
+
+if TYPE_CHECKING:
+    from odin_engine.schema.arrays import MarkArrays
+
+SCENERY, NEVER_CUT, RIGID = "Scenery", "Never Cut", "Rigid"
+BONES = (
+    *("pelvis", "left_hip", "right_hip", "spine1", "left_knee", "right_knee", "spine2"),
+    *("left_ankle", "right_ankle", "spine3", "left_foot", "right_foot", "neck"),
+    *("left_collar", "right_collar", "head", "left_shoulder", "right_shoulder"),
+    *("left_elbow", "right_elbow", "left_wrist", "right_wrist"),
+)
+"""What a thing can be rigid on: the joints that every body model has, in their order."""
+_MARKED = 0.5
+"""The least weight that counts."""
+_NAME = re.compile(r"(?:odin_)?(scenery|never_cut|rigid_(\w+?))(?:_\d{3})?")
+
+
+def is_mark(name: str) -> bool:
+    return _parsed(name) is not None
+
+
+def read_marks(context: Context, scan: list[Object]) -> "MarkArrays":
+    """For the points of `read_scan`. A point cloud has no groups, so attributes of those names count too."""
+    counts = [piece.point_count for piece in pieces(context, scan)]
+    scenery, uncut, rigid = np.zeros(sum(counts), bool), np.zeros(sum(counts), bool), np.full(sum(counts), -1)
+    for piece, start in zip(pieces(context, scan), np.cumsum([0, *counts]), strict=False):
+        for name, weights in _marks_on(piece):
+            points, (kind, bone) = start + np.flatnonzero(weights >= _MARKED), _parsed(name).groups()
+            if not bone:
+                (scenery if kind == "scenery" else uncut)[points] = True
+            elif bone in BONES:
+                rigid[points] = BONES.index(bone)
+            else:
+                raise UserError(
+                    f'The group "{name}" of "{piece.name}" names no bone, as "{RIGID} left_wrist" does.'
+                )
+    if scenery.all():
+        raise UserError(f'The whole scan is in the group "{SCENERY}", which leaves nothing to rig.')
+    if not (scenery.any() or uncut.any() or rigid.max() >= 0):
+        return {}
+    return {"marked_scenery": scenery, "marked_uncut": uncut, "marked_rigid": rigid.astype(np.int16)}
+
+
+def mark(scan: Object, points: Array, group: str | None) -> None:
+    """Put these vertices in one of the groups, or in none, and take them out of the others."""
+    for other in [each for each in scan.vertex_groups if is_mark(each.name)]:
+        other.remove(points.tolist())
+    if group:
+        groups = scan.vertex_groups
+        (groups.get(group) or groups.new(name=group)).add(points.tolist(), 1.0, "REPLACE")
+
+
+def _parsed(name: str) -> Any:
+    return _NAME.fullmatch(re.sub(r"[\W_]+", "_", name.lower()).strip("_"))
+
+
+def _marks_on(piece: Piece) -> Iterator[tuple[str, Array]]:
+    # A script that clears the groups leaves them on the evaluated object.
+    names = set(filter(is_mark, piece.evaluated.original.vertex_groups.keys()))
+    groups = [group for group in piece.evaluated.vertex_groups if group.name in names]
+    if groups and hasattr(piece.data, "vertices"):
+        weights = complete(Weights.read(piece.evaluated))
+        for group in groups:
+            yield group.name, weights.of_group(group.index, piece.point_count)
+    for layer in read_layers(piece.data, is_mark):
+        if layer.domain == "POINT":
+            yield layer.name, layer.values[:, 0]

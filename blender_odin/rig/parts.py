@@ -1,0 +1,97 @@
+"""The meshes that a fit makes, and the stamp by which a later fit tells what the user has done to them."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from bpy.types import Object
+
+from ..arrays import Array, read
+from ..scene.layers import Layer, read_layers
+from ..scene.meshes import key_blocks, mesh_in
+from ..scene.polygons import Polygons
+from .members import STAMP, Role
+from .skin import Skin, Weights
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What an object was when ODin made it. The numbers are checksums."""
+
+    name: str
+    piece: int
+    scan_points: int
+    is_cloud: bool
+    geometry: int
+    weights: int
+    keys: dict[str, int]
+    layers: dict[str, int]
+    materials: list[str]
+    location: list[float]
+
+    @classmethod
+    def on(cls, target: Object) -> "Stamp | None":
+        """Objects made by 0.2.0 have none."""
+        return cls(**json.loads(target[STAMP])) if target.get(STAMP) else None
+
+    def put_on(self, target: Object) -> None:
+        target[STAMP] = json.dumps(asdict(self))
+
+
+@dataclass(frozen=True)
+class Part:
+    """A draft of the body, or of what one piece of the scan gives to the character or the scenery."""
+
+    role: Role
+    name: str
+    target: Object
+    piece: int = 0
+    scan_points: int = 0
+    """How many the piece has."""
+    donors: Array | None = None
+    """For each vertex, the piece's that it is or continues."""
+    point_radius: float | None = None
+    """If it is to be shown as points."""
+
+    def stamped(self, skin: Skin | None = None, bones: list[str] | None = None) -> "Part":
+        Stamp(
+            self.name,
+            self.piece,
+            self.scan_points,
+            self.point_radius is not None,
+            geometry_checksum(self.target),
+            Weights.of_skin(skin).checksum(bones or []) if skin else 0,
+            {key.name: key_checksum(key) for key in key_blocks(self.target)},
+            {layer.name: layer_checksum(layer) for layer in read_layers(self.target.data)},
+            material_names(self.target),
+            list(self.target.location[:]),
+        ).put_on(self.target)
+        return self
+
+
+def geometry_checksum(target: Object) -> int:
+    mesh: Any = mesh_in(target)
+    points = read(mesh.attributes["position"].data, "vector", 3) if len(mesh.vertices) else np.empty(0)
+    return _checksum(points, Polygons.of(mesh).vertices, np.array(len(mesh.edges)))
+
+
+def key_checksum(key: Any) -> int:
+    return _checksum(read(key.points, "co", 3))
+
+
+def layer_checksum(layer: Layer) -> int:
+    """Zero for a layer of zeros, which Edit Mode adds and drops as it likes."""
+    return _checksum(layer.values) if layer.values.any() else 0
+
+
+def material_names(target: Object) -> list[str]:
+    return [material.name if material else "" for material in mesh_in(target).materials]
+
+
+def _checksum(*arrays: Array) -> int:
+    checksum = 0
+    for values in arrays:
+        checksum = zlib.crc32(np.ascontiguousarray(values).data, checksum)
+    return checksum

@@ -1,0 +1,157 @@
+"""Putting a fit's meshes in the scene, in place of those of the last fit and with nothing of the user's lost.
+
+An object stays, with its name, modifiers, children and whatever points at it, and takes the new mesh. If
+that cannot hold all of the user's edits, a hidden copy of the object keeps the old mesh.
+"""
+
+from dataclasses import dataclass, replace
+
+import bpy
+from bpy.types import Context, Object
+from mathutils import Matrix
+
+from ..scene.editing import remove_object, reveal, show
+from ..scene.meshes import mesh_in, show_as_points
+from ..work import Work
+from .body import fitted_values
+from .bones import bone_names, present_names
+from .edits import carry_edits
+from .members import ROLE, STAMP, Role, attach, members, own_scenery
+from .parts import Part, Stamp, geometry_checksum
+from .record import Record
+
+
+@dataclass(frozen=True)
+class Replacement:
+    part: Part | None
+    """None where the new fit has nothing for the old object's place."""
+    old: Object | None = None
+    keeps_edits: bool = True
+
+
+def draft_replacements(rig: Object | None, parts: list[Part]) -> Work[list[Replacement]]:
+    """Pair the parts with the rig's objects, and carry the user's edits over to them."""
+    if rig is None:
+        return [Replacement(part) for part in parts]
+    record = Record.load(rig)
+    joints = {name: joint for joint, name in present_names(rig, bone_names(record)).items()}
+    roles: list[Role] = ["body", "scan", "scenery"] if len(parts) > 1 else ["body"]
+    waiting = [each for role in roles for each in _originals(rig, role, parts)]
+    replacements = []
+    for part in parts:
+        old = next((each for each in waiting if _stands_for(each, part)), None)
+        if old:
+            waiting.remove(old)
+        whole = old is None or (yield from carry_edits(old, part, joints, fitted_values(record)))
+        replacements.append(Replacement(part, old, whole))
+    return replacements + [Replacement(None, old, _is_plain_scenery(old)) for old in waiting]
+
+
+def replace_parts(context: Context, rig: Object, replacements: list[Replacement]) -> list[Object]:
+    """Returns the hidden objects that keep edits."""
+    originals = [each.old for each in replacements]
+    for duplicate in (each for each in rig.children if each.get(ROLE) in _roles(replacements)):
+        if duplicate not in originals:
+            _leave_to_user(duplicate)
+    kept = []
+    for each in replacements:
+        if each.old and not each.keeps_edits:
+            kept.append(_set_aside(context, each.old, copy=each.part is not None))
+        if each.part and each.old:
+            _give_mesh(each.old, each.part)
+        elif each.part:
+            _add(context, rig, each.part)
+        elif each.old and each.keeps_edits:
+            remove_object(each.old)
+    return kept
+
+
+def _roles(replacements: list[Replacement]) -> set[str]:
+    return {each.part.role for each in replacements if each.part}
+
+
+def _originals(rig: Object, role: Role, parts: list[Part]) -> list[Object]:
+    """A duplicate inherits the stamp. The original is the one with the stamp's name, or the only one."""
+    alike: dict[int | None, list[Object]] = {}
+    for each in members(rig, role):
+        if isinstance(each.data, bpy.types.Mesh) and not each.library:
+            alike.setdefault(stamp.piece if (stamp := Stamp.on(each)) else None, []).append(each)
+    names, originals = {part.name for part in parts}, []
+    for group in alike.values():
+        named = [
+            each for each in group if each.name in ({stamp.name} if (stamp := Stamp.on(each)) else names)
+        ]
+        originals += named or (group if len(group) == 1 else [])
+    return originals
+
+
+def _stands_for(old: Object, part: Part) -> bool:
+    if old[ROLE] != part.role:
+        return False
+    if stamp := Stamp.on(old):
+        return (stamp.piece, stamp.is_cloud) == (part.piece, part.point_radius is not None)
+    return old.name == part.name or part.role == "body" or len(mesh_in(old).vertices) == part.scan_points
+
+
+def _is_plain_scenery(old: Object) -> bool:
+    """Whether it can go, now that the engine finds none, without taking any work with it."""
+    stamp, mesh = Stamp.on(old), mesh_in(old)
+    made = set(stamp.layers) if stamp else set()
+    added = [
+        each for each in mesh.attributes if not each.is_internal and each.name not in {"position", *made}
+    ]
+    has_additions = added or old.children or old.vertex_groups or old.animation_data or mesh.shape_keys
+    return bool(
+        stamp
+        and not has_additions
+        and (old[ROLE], old.name, len(old.modifiers)) == ("scenery", stamp.name, stamp.is_cloud)
+        and stamp.geometry == geometry_checksum(old)
+    )
+
+
+def _leave_to_user(target: Object) -> None:
+    target[ROLE] = "edited"
+    if STAMP in target:  # type: ignore[operator]
+        del target[STAMP]
+
+
+def _set_aside(context: Context, old: Object, copy: bool) -> Object:
+    kept = reveal(context, old.copy(), beside=old) if copy else old
+    if copy:
+        kept.name = f"{old.name} Edited"
+    _leave_to_user(kept)
+    context.view_layer.update()
+    if context.view_layer.objects.get(kept.name) == kept:
+        show(kept, False)
+    return kept
+
+
+def _give_mesh(old: Object, part: Part) -> None:
+    before, stamp, mesh = mesh_in(old), Stamp.on(old), mesh_in(part.target)
+    old.data, name = mesh, before.name
+    if not before.users:
+        bpy.data.meshes.remove(before)
+    mesh.name = name
+    if part.role != "scenery":
+        old.matrix_basis = old.matrix_parent_inverse = Matrix()
+    else:
+        # It keeps whatever the user has moved it by.
+        shift = [now - then for now, then in zip(part.target.location[:], stamp.location, strict=True)]
+        old.matrix_basis = old.matrix_basis @ Matrix.Translation(shift)
+    _restamp(old, part)
+
+
+def _add(context: Context, rig: Object, part: Part) -> None:
+    target = reveal(context, part.target, beside=rig)
+    target.name = target.data.name = part.name
+    if part.role == "scenery":
+        own_scenery(target, rig)
+    else:
+        attach(target, rig, part.role)
+    if part.point_radius:
+        show_as_points(target, part.point_radius)
+    _restamp(target, part)
+
+
+def _restamp(target: Object, part: Part) -> None:
+    replace(Stamp.on(part.target), name=target.name).put_on(target)

@@ -1,0 +1,256 @@
+"""Meshes of some of a scan's own faces, with all their layers, and of rebuilt faces that continue them.
+
+A texture atlas has no room for rebuilt faces, and their corners' neighbours may lie on different islands. So
+each takes a speck of the texture inside one of the scan's faces, which serves all of a material's maps.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from bpy.types import Mesh
+
+from ..arrays import Array
+from ..work import Progress, Work
+from .colours import SPOT_SHARES
+from .drafts import draft
+from .layers import Layer, read_integers
+from .meshes import move_points, polygon_mesh
+from .polygons import Polygons, corner_of_vertices, turned_to
+from .snapshot import Snapshot
+from .welding import first_twins
+
+SOURCE, REBUILT = "odin_source", "odin_rebuilt"
+"""Attributes: each vertex's number in the scan's object, or -1, and whether a face was rebuilt."""
+_SPECK_RADII = (2e-5, 2e-4)
+"""In UV units: far above single precision's steps, so that tangents are sound, and under a texel at 4,096."""
+
+
+@dataclass(frozen=True)
+class Patchwork:
+    """The engine's character or scenery. Sources and donors count through all the scan's pieces."""
+
+    scanned: Array
+    """The vertices in world space, as the scan stands."""
+    rest: Array
+    """Where the mesh is to have them."""
+    faces: Array
+    source: Array
+    face_source: Array
+    donor: Array
+    colours: Array | None = None
+    """Linear RGB, painted in where it was rebuilt."""
+
+
+@dataclass(frozen=True)
+class Stitched:
+    """What one piece of the scan has become."""
+
+    piece: int
+    mesh: Mesh
+    rows: Array
+    """For each of its vertices, the patchwork's."""
+    donors: Array
+    """For each of its vertices, the piece's that it is or continues."""
+
+
+def stitch(scan: list[Snapshot], patchwork: Patchwork, scan_colours: Array | None) -> Work[list[Stitched]]:
+    """Drafts, for the pieces that have a share of the patchwork."""
+    rebuilt = patchwork.faces[patchwork.face_source < 0]
+    donors = _face_donors(patchwork, rebuilt, scan_colours)
+    stitched, first_point, first_triangle = [], 0, 0
+    for index, piece in enumerate(scan):
+        here = _within(donors - first_point, len(piece.points))
+        share = _Share(
+            piece, patchwork, first_point, first_triangle, rebuilt[here], donors[here] - first_point
+        )
+        first_point += len(piece.points)
+        first_triangle += len(piece.triangle_corners)
+        yield Progress("Stitching the mesh", index / len(scan))
+        if len(share.rows):
+            stitched.append(Stitched(index, (yield from share.draft_mesh()), share.rows, share.donors))
+    return stitched
+
+
+def _within(numbers: Array, count: int) -> Array:
+    return (numbers >= 0) & (numbers < count)
+
+
+def _face_donors(patchwork: Patchwork, faces: Array, scan_colours: Array | None) -> Array:
+    """Of its corners' donors, the one nearest in colour to the face."""
+    donors = patchwork.donor[faces]
+    if patchwork.colours is None or scan_colours is None:
+        return np.sort(donors, axis=1)[:, 1]
+    errors = np.abs(scan_colours[donors] - patchwork.colours[faces].mean(axis=1, keepdims=True)).sum(axis=2)
+    return donors[np.arange(len(faces)), errors.argmin(axis=1)]
+
+
+class _Share:
+    """The part of a patchwork that goes to one piece: its own faces first, then the rebuilt ones."""
+
+    def __init__(
+        self,
+        piece: Snapshot,
+        patchwork: Patchwork,
+        first_point: int,
+        first_triangle: int,
+        rebuilt: Array,
+        face_donors: Array,
+    ) -> None:
+        self.piece, self.patchwork, self.rebuilt, self.face_donors = piece, patchwork, rebuilt, face_donors
+        own = _within(patchwork.face_source - first_triangle, len(piece.triangle_corners))
+        self.corners, own_polygons = self._own_polygons(
+            patchwork.face_source[own] - first_triangle, patchwork.faces[own]
+        )
+        self.own_count = len(own_polygons.sizes)
+        polygons = Polygons(
+            np.concatenate([own_polygons.vertices, rebuilt.ravel()]),
+            np.concatenate([own_polygons.sizes, np.full(len(rebuilt), 3, np.int32)]),
+        )
+        source, donors = patchwork.source - first_point, patchwork.donor - first_point
+        used = _within(source, len(piece.points))
+        source[~used] = -1
+        # A rebuilt face may join this piece to another, whose layers are not these.
+        foreign = ~_within(donors[rebuilt], len(piece.points))
+        donors[rebuilt[foreign]] = np.broadcast_to(face_donors[:, None], rebuilt.shape)[foreign]
+
+        twins = self._twins(polygons, source)
+        used[polygons.vertices] = True
+        first_source = np.arange(len(piece.points))
+        first_source[source[source >= 0]] = source[twins[source >= 0]]
+        used &= twins == np.arange(len(twins))
+        self.rows = np.flatnonzero(used)
+        self.source, self.donors = source[self.rows], first_source[donors[self.rows]]
+        self.polygons = Polygons(
+            (np.cumsum(used, dtype=np.int32) - 1)[twins][polygons.vertices], polygons.sizes
+        )
+
+    def _own_polygons(self, triangles: Array, faces: Array) -> tuple[Array, Polygons]:
+        """The piece's corner for each of theirs. What is left of a polygon that was cut is triangles."""
+        polygons, corners = self.piece.polygons, self.piece.triangle_corners[triangles]
+        if len(polygons.vertices) == 3 * len(polygons.sizes):
+            return corners.ravel(), Polygons(faces.ravel(), np.full(len(faces), 3, np.int32))
+        vertices = np.zeros(len(polygons.vertices), faces.dtype)
+        vertices[corners] = faces
+        owners = polygons.polygon_of(corners[:, 0])
+        agreeing = (vertices[corners] == faces).all(axis=1)
+        whole = np.bincount(owners[agreeing], minlength=len(polygons.sizes)) == polygons.sizes - 2
+        kept, left = np.flatnonzero(np.repeat(whole, polygons.sizes)), ~whole[owners]
+        return np.concatenate([kept, corners[left].ravel()]), Polygons(
+            np.concatenate([vertices[kept], faces[left].ravel()]),
+            np.concatenate([polygons.sizes[whole], np.full(left.sum(), 3, np.int32)]),
+        )
+
+    def _twins(self, polygons: Polygons, source: Array) -> Array:
+        piece = self.piece
+        alone = np.flatnonzero(np.bincount(piece.corner_edges)[piece.corner_edges] == 1)
+        on_border = np.zeros(len(piece.points), bool)
+        on_border[piece.polygons.vertices[alone]] = True
+        on_border = on_border[source] & (source >= 0)
+        if not on_border.any():
+            return np.arange(len(source), dtype=np.int32)
+        layers = [layer.values[source] for layer in piece.layers if layer.domain == "POINT"]
+        return first_twins(polygons, on_border, [self.patchwork.scanned, self.patchwork.rest, *layers])
+
+    @cached_property
+    def _places(self) -> Array:
+        triangles = self.piece.polygons.vertices[self.piece.triangle_corners]
+        return corner_of_vertices(triangles, len(self.piece.points))
+
+    @cached_property
+    def _donor_triangles(self) -> Array:
+        """(rebuilt faces, 3): the corners of the triangle where each one's donor was sampled."""
+        return turned_to(self.piece.triangle_corners, self._places[self.face_donors])
+
+    @property
+    def _rebuilt_corners(self) -> Array:
+        """The mesh's vertex at each corner of the rebuilt faces."""
+        return self.polygons.vertices[len(self.corners) :]
+
+    @property
+    def _continues(self) -> bool:
+        """Whether there are rebuilt faces, and faces of the piece for them to take after."""
+        return len(self.rebuilt) > 0 and len(self.piece.triangle_corners) > 0
+
+    def draft_mesh(self) -> Work[Mesh]:
+        piece, patchwork = self.piece, self.patchwork
+        mesh = draft(polygon_mesh(piece.name, patchwork.rest[self.rows], self.polygons))
+        for material in piece.materials:
+            mesh.materials.append(material)
+        for place, layer in enumerate(piece.layers):
+            yield Progress("Copying UVs and colours", place / len(piece.layers))
+            if layer.domain == "POINT" or len(self.corners) or (self._continues and layer.domain != "EDGE"):
+                layer.holding(self._values(layer, mesh)).write(mesh)
+        Layer(SOURCE, "POINT", "INT", self.source).write(mesh)
+        if len(self.rebuilt):
+            Layer(REBUILT, "FACE", "BOOLEAN", np.arange(len(mesh.polygons)) >= self.own_count).write(mesh)
+        piece.active.choose_in(mesh)
+        if piece.normals is not None and len(self.corners):
+            yield Progress("Setting the normals", 0.0)
+            self._set_normals(mesh, piece.normals)
+        return mesh
+
+    def _values(self, layer: Layer, mesh: Mesh) -> Array:
+        piece, values = self.piece, layer.values
+        if layer.domain == "POINT":
+            return self._painted_in(layer, values[self.donors], np.arange(len(self.rows)))
+        if layer.domain == "EDGE":
+            return self._edge_values(values, mesh)
+        if layer.domain == "FACE":
+            corners = self.corners[self.polygons.starts[: self.own_count]]
+            corners = np.concatenate([corners, self._donor_triangles[:, 0]]) if self._continues else corners
+            return values[piece.polygons.polygon_of(corners)]
+        if not self._continues:
+            return values[self.corners]
+        if layer.is_uv_map:
+            added = _specks(values[self._donor_triangles], self.patchwork.rest[self.rebuilt]).reshape(-1, 2)
+        else:
+            corners = piece.triangle_corners.ravel()[self._places[self.donors[self._rebuilt_corners]]]
+            added = self._painted_in(layer, values[corners], self._rebuilt_corners)
+        return np.concatenate([values[self.corners], added.astype(values.dtype)])
+
+    def _painted_in(self, layer: Layer, values: Array, vertices: Array) -> Array:
+        if layer.name == self.piece.painted and self.patchwork.colours is not None:
+            rebuilt = self.source[vertices] < 0
+            values[rebuilt, :3] = self.patchwork.colours[self.rows[vertices[rebuilt]]]
+        return values
+
+    def _edge_values(self, values: Array, mesh: Mesh) -> Array:
+        """Zero on the new edges: those of rebuilt faces, and the diagonals of polygons that were cut."""
+        following = self.corners[self.polygons.next_corners[: len(self.corners)]]
+        kept = np.flatnonzero(following == self.piece.polygons.next_corners[self.corners])
+        copied = np.zeros((len(mesh.edges), values.shape[1]), values.dtype)
+        copied[read_integers(mesh, ".corner_edge")[kept]] = values[
+            self.piece.corner_edges[self.corners[kept]]
+        ]
+        return copied
+
+    def _set_normals(self, mesh: Mesh, scan_normals: Array) -> None:
+        """Blender stores custom normals relative to the faces, so they follow the mesh to its rest pose.
+
+        A zero stands for Blender's own normal, which the rim of a rebuilt patch takes so as to show no seam.
+        """
+        normals = np.zeros((len(self.polygons.vertices), 3), np.float32)
+        normals[: len(self.corners)] = scan_normals[self.corners]
+        normals /= np.sqrt(np.einsum("na,na->n", normals, normals)).clip(1e-12)[:, None]
+        at_rim = np.zeros(len(self.rows), bool)
+        at_rim[self._rebuilt_corners] = True
+        normals[at_rim[self.polygons.vertices]] = 0
+        scanned = self.patchwork.scanned[self.rows]
+        move_points(mesh, scanned - scanned[0])
+        mesh.normals_split_custom_set(normals)
+        move_points(mesh, self.patchwork.rest[self.rows])
+
+
+def _specks(donor_uvs: Array, faces: Array) -> Array:
+    """(faces, 3, 2): equilateral triangles inside the donors', with V up the body so that tangents agree."""
+    sides = np.roll(donor_uvs, -1, axis=1) - donor_uvs
+    twice_area = np.abs(sides[:, 0, 0] * sides[:, 1, 1] - sides[:, 0, 1] * sides[:, 1, 0])
+    room = SPOT_SHARES.min() * twice_area / np.linalg.norm(sides, axis=2).max(axis=1).clip(1e-12)
+    normals = np.cross(faces[:, 1] - faces[:, 0], faces[:, 2] - faces[:, 0])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-30)
+    outward = faces[:, 0] - faces.mean(axis=1)
+    first = np.arctan2(outward[:, 2], np.cross(normals, outward)[:, 2])
+    angles = first[:, None] + np.arange(3) * 2 * np.pi / 3
+    around = room.clip(*_SPECK_RADII)[:, None, None] * np.stack([np.cos(angles), np.sin(angles)], axis=2)
+    return (SPOT_SHARES @ donor_uvs)[:, None] + around
