@@ -12,19 +12,19 @@ COLOUR_FIELDS = ("rgb", "rgba")
 
 
 def read_pcd(path: Path) -> Scan:
-    header, length = read_header(path)
+    header, length = _read_header(path)
     count = int(header["width"][0]) * int(header["height"][0])
     check_count(count)
-    records = read_records(path.read_bytes()[length:], header, count)
+    records = _read_records(path.read_bytes()[length:], header, count)
     check_complete(len(records), count, "points")
     points = columns_of(records, "xyz")
     # A depth camera's cloud is a full image, with NaN where nothing was seen.
     seen = ~np.isnan(points).any(1)
     packed = [records[name][seen] for name in COLOUR_FIELDS if name in header["fields"]]
-    return Scan(points[seen], colours=unpack_colours(packed[0]) if packed else None)
+    return Scan(points[seen], colours=_unpack_colours(packed[0]) if packed else None)
 
 
-def read_header(path: Path) -> tuple[dict[str, list[str]], int]:
+def _read_header(path: Path) -> tuple[dict[str, list[str]], int]:
     """The values after each keyword, and the header's length in bytes."""
     header, length = {}, 0
     with path.open(encoding="latin-1", newline="") as file:
@@ -37,7 +37,7 @@ def read_header(path: Path) -> tuple[dict[str, list[str]], int]:
     raise ValueError("its header has no DATA line")
 
 
-def record_layout(header: dict[str, list[str]], as_doubles: bool) -> np.dtype[np.void]:
+def _record_layout(header: dict[str, list[str]], as_doubles: bool) -> np.dtype[np.void]:
     repeats = map(int, header.get("count", ["1"] * len(header["fields"])))
     fields = zip(header["fields"], header["type"], header["size"], repeats, strict=True)
     # Padding fields are all called "_".
@@ -53,9 +53,9 @@ def record_layout(header: dict[str, list[str]], as_doubles: bool) -> np.dtype[np
     )
 
 
-def read_records(body: bytes, header: dict[str, list[str]], count: int) -> np.ndarray:
+def _read_records(body: bytes, header: dict[str, list[str]], count: int) -> np.ndarray:
     storage = header["data"][0]
-    layout = record_layout(header, as_doubles=storage == "ascii")
+    layout = _record_layout(header, as_doubles=storage == "ascii")
     if storage == "ascii":
         return np.loadtxt(body.splitlines(), layout, ndmin=1) if body.strip() else np.empty(0, layout)
     if storage == "binary":
@@ -71,7 +71,7 @@ def read_records(body: bytes, header: dict[str, list[str]], count: int) -> np.nd
     return np.rec.fromarrays([fields[name] for name in names], dtype=layout)
 
 
-def unpack_colours(packed: np.ndarray) -> np.ndarray:
+def _unpack_colours(packed: np.ndarray) -> np.ndarray:
     """From the bits of 0xAARRGGBB, which text files spell as an integer or as the float with those bits."""
     if packed.itemsize == 8:
         spelt_as_integers = ((packed == packed.round()) & (packed >= 0)).all()

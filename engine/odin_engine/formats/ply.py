@@ -35,7 +35,7 @@ def read_ply(path: Path) -> Scan:
     with open_text(path) as file:
         header = re.split("end_header", file.read(2**16), maxsplit=1, flags=re.IGNORECASE)[0]
     try:
-        elements = read_elements(path, header.lower())
+        elements = _read_elements(path, header.lower())
     except PlyParseError as error:
         raise ValueError(error) from error
     if (vertices := elements.get("vertex")) is None:
@@ -53,12 +53,12 @@ def read_ply(path: Path) -> Scan:
     scan = Scan(columns_of(vertices, "xyz"), fan_triangles(lists[0] if lists else []), colours, splats=splats)
     image_names = TEXTURE_FILE.findall(header)
     texture = (
-        read_texture(path, image_names, scan, vertices, faces) if image_names and len(scan.faces) else None
+        _read_texture(path, image_names, scan, vertices, faces) if image_names and len(scan.faces) else None
     )
     return with_texture(scan, texture) if texture else scan
 
 
-def read_texture(
+def _read_texture(
     path: Path, image_names: list[str], scan: Scan, vertices: np.ndarray, faces: np.ndarray
 ) -> Texture | None:
     """As MeshLab and Metashape write it: UVs on the triangles, or else on the vertices."""
@@ -75,18 +75,18 @@ def read_texture(
     return Texture(images, numbers, uvs.astype(np.float32), files) if len(images) == len(files) else None
 
 
-def read_elements(path: Path, header: str) -> dict[str, np.ndarray]:
+def _read_elements(path: Path, header: str) -> dict[str, np.ndarray]:
     counts = {name: int(count) for name, count in ELEMENT.findall(header)}
     if "vertex" not in counts:
         raise ValueError("its header announces no vertices")
     check_count(counts["vertex"])
     if re.search(r"format\s+ascii", header):
         with open_text(path) as file:
-            return text_elements(content_lines(file), counts)
-    return {element.name: element.data for element in binary_elements(path)}
+            return _text_elements(content_lines(file), counts)
+    return {element.name: element.data for element in _binary_elements(path)}
 
 
-def binary_elements(path: Path) -> PlyData:
+def _binary_elements(path: Path) -> PlyData:
     # Faces that are all triangles are mapped at once; others are read one at a time.
     with suppress(PlyElementParseError), AsciiHeader(io.FileIO(path)) as file:
         return PlyData.read(file, known_list_len={"face": TRIANGLE_LISTS})
@@ -107,7 +107,7 @@ class AsciiHeader(io.BufferedReader):
         return content if content.isascii() else b"?" * len(content)
 
 
-def text_elements(lines: Iterator[str], counts: dict[str, int]) -> dict[str, np.ndarray]:
+def _text_elements(lines: Iterator[str], counts: dict[str, int]) -> dict[str, np.ndarray]:
     """plyfile reads the header alone: it is slow on rows, and refuses the surplus values that MeshLab writes.
 
     Numbers are read as doubles, because text often has more digits than the "float" that it declares.
@@ -119,14 +119,14 @@ def text_elements(lines: Iterator[str], counts: dict[str, int]) -> dict[str, np.
         check_complete(len(rows), counts[element.name], f"{element.name} rows")
         scalars = list(takewhile(lambda field: not isinstance(field, PlyListProperty), element.properties))
         if rows and element.name == "face":
-            elements["face"] = text_faces(rows, element, len(scalars))
+            elements["face"] = _text_faces(rows, element, len(scalars))
         elif rows and scalars:
             layout = [(field.name, "u1" if field.val_dtype == "u1" else "f8") for field in scalars]
             elements[element.name] = np.loadtxt(rows, layout, usecols=range(len(layout)), ndmin=1)
     return elements
 
 
-def text_faces(rows: list[str], element: PlyElement, corners_start: int) -> np.ndarray:
+def _text_faces(rows: list[str], element: PlyElement, corners_start: int) -> np.ndarray:
     """With their UVs, if they are triangles that have some."""
     triangles = counted_faces(rows, corners_start)
     if "texcoord" in element and len(triangles) == len(rows):

@@ -32,10 +32,10 @@ def counted_faces(rows: Sequence[str], start: int = 0) -> Triangles:
             numbers = np.loadtxt(rows, np.int64, usecols=range(start, start + 4), ndmin=2)
             if (numbers[:, 0] == 3).all():
                 return numbers[:, 1:].copy()
-    return fan_triangles(counted_corners(row.split()[start:]) for row in rows)
+    return fan_triangles(_counted_corners(row.split()[start:]) for row in rows)
 
 
-def counted_corners(words: Sequence[str]) -> list[int]:
+def _counted_corners(words: Sequence[str]) -> list[int]:
     count = int(words[0])
     check_complete(len(words) - 1, count, "corners in a face")
     return [int(corner) for corner in words[1 : 1 + count]]

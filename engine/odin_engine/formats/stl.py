@@ -24,18 +24,18 @@ def read_stl(path: Path) -> Scan:
         header = file.read(HEADER_BYTES)
     # Binary files may begin with "solid" too, but the top byte of their count is below any character.
     binary = len(header) == HEADER_BYTES and header[-1] < ord("\t")
-    points = binary_corners(path, int.from_bytes(header[-4:], "little")) if binary else text_corners(path)
+    points = _binary_corners(path, int.from_bytes(header[-4:], "little")) if binary else _text_corners(path)
     return Scan(points, np.arange(len(points)).reshape(-1, 3))
 
 
-def binary_corners(path: Path, triangles: int) -> Float[np.ndarray, "corners 3"]:
+def _binary_corners(path: Path, triangles: int) -> Float[np.ndarray, "corners 3"]:
     check_count(3 * triangles)
     records = np.fromfile(path, TRIANGLE, triangles, offset=HEADER_BYTES)
     check_complete(len(records), triangles, "triangles")
     return records["corners"].reshape(-1, 3).astype(np.float64)
 
 
-def text_corners(path: Path) -> Float[np.ndarray, "corners 3"]:
+def _text_corners(path: Path) -> Float[np.ndarray, "corners 3"]:
     check_marks(path, b"vertex", b"VERTEX")
     corners, line = [], ""
     with open_text(path) as file:

@@ -37,7 +37,7 @@ def files_at(path: Path, name: re.Pattern[str], what: str) -> list[Path]:
     raise OdinError(f"There is no {what} in the folder {path}. Name the file itself.")
 
 
-def only_one(files: list[Path], folder: Path, what: str) -> Path:
+def _only_one(files: list[Path], folder: Path, what: str) -> Path:
     if len(files) > 1:
         listed = ", ".join(str(file.relative_to(folder)) for file in files)
         raise OdinError(f"There is more than one {what} in {folder}. Name one of: {listed}.")
@@ -58,4 +58,4 @@ def find_model(path: Path, gender: str | None) -> Path:
     wanted = [file for file in files if gender_of(file) == (gender or "neutral")]
     if gender and not wanted and (present := sorted(set(filter(None, map(gender_of, files))))):
         raise OdinError(f"{path} has no {gender} body model, only {' and '.join(present)}.")
-    return only_one(wanted or files, path, "body model")
+    return _only_one(wanted or files, path, "body model")

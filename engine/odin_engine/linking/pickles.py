@@ -53,7 +53,7 @@ def load_inert(file: BinaryIO) -> Any:
     return InertUnpickler(file, encoding="latin1").load()
 
 
-def from_bytes(data: Any, dtype: Mention, shape: tuple[int, ...], fortran: bool) -> np.ndarray:
+def _from_bytes(data: Any, dtype: Mention, shape: tuple[int, ...], fortran: bool) -> np.ndarray:
     if isinstance(data, Mention):
         data = data.arguments[0]
     kind = np.dtype(str(dtype.arguments[0])).newbyteorder(dtype.state[1])
@@ -70,10 +70,10 @@ def to_array(value: Any) -> np.ndarray:
         kind = value.arguments[0].__name__
     if kind == "_reconstruct":
         _, shape, dtype, fortran, data = state
-        return from_bytes(data, dtype, shape, fortran)
+        return _from_bytes(data, dtype, shape, fortran)
     if kind == "_frombuffer":
         data, dtype, shape, order = value.arguments
-        return from_bytes(data, dtype, shape, order == "F")
+        return _from_bytes(data, dtype, shape, order == "F")
     if kind in SPARSE:
         parts = tuple(to_array(state[part]) for part in ("data", "indices", "indptr"))
         matrix = SPARSE[kind](parts, shape=state["_shape"])

@@ -27,7 +27,7 @@ DAMAGE = (pickle.UnpicklingError, BadZipFile, zlib.error, EOFError, MemoryError,
 MISREADING = (AttributeError, LookupError, TypeError, ValueError)
 
 
-def read_arrays(path: Path) -> Arrays:
+def _read_arrays(path: Path) -> Arrays:
     if path.suffix.lower() not in (".npz", ".pkl"):
         raise OdinError("A body model is a .pkl or an .npz file.")
     try:
@@ -42,22 +42,22 @@ def read_arrays(path: Path) -> Arrays:
         raise OdinError(f"It is cut off, damaged or of another kind ({error}). Download it again.") from error
 
 
-def parents_of(names: tuple[str, ...]) -> tuple[int, ...]:
+def _parents_of(names: tuple[str, ...]) -> tuple[int, ...]:
     """The joints of SMPL-X's face, which neither of the others has, hang from the head."""
     known, parents = (SMPL_NAMES, SMPL_PARENTS) if names == SMPL_NAMES else (SMPLH_NAMES, SMPLH_PARENTS)
     above = [known[parents[known.index(name)]] if name in known else "head" for name in names[1:]]
     return (-1, *map(names.index, above))
 
 
-def family_of(arrays: Arrays) -> str:
+def _family_of(arrays: Arrays) -> str:
     tree = np.atleast_2d(arrays["kintree_table"])[0]
     for family, names in MODELS.items():
-        if tree[1:].tolist() == list(parents_of(names)[1:]):
+        if tree[1:].tolist() == list(_parents_of(names)[1:]):
             return family
     raise OdinError(f"Its skeleton of {len(tree)} joints is not SMPL's (24), SMPL-H's (52) or SMPL-X's (55).")
 
 
-def check_arrays(arrays: Arrays, joints: int) -> None:
+def _check_arrays(arrays: Arrays, joints: int) -> None:
     count, faces = arrays["v_template"].size // 3, arrays["f"].size // 3
     shapes = {
         "v_template": (count, 3),
@@ -89,9 +89,9 @@ def digest_of(*arrays: np.ndarray) -> str:
 def read_model(path: Path, betas: int, device: torch.device) -> BodyModel:
     """The model with its first `betas` shape components."""
     try:
-        arrays = read_arrays(path)
-        family = family_of(arrays)
-        check_arrays(arrays, len(MODELS[family]))
+        arrays = _read_arrays(path)
+        family = _family_of(arrays)
+        _check_arrays(arrays, len(MODELS[family]))
         held = arrays["shapedirs"].shape[2]
         held = SMPLX_BETAS.get(held, held) if family == "smplx" else held
         if betas > held:
@@ -106,7 +106,7 @@ def read_model(path: Path, betas: int, device: torch.device) -> BodyModel:
         name=f"{family}_{gender_of(path) or 'neutral'}",
         digest=digest_of(*(arrays[key] for key in NEEDED)),
         joint_names=MODELS[family],
-        parents=parents_of(MODELS[family]),
+        parents=_parents_of(MODELS[family]),
         template=template,
         shape_directions=directions,
         pose_directions=tensors["posedirs"],
