@@ -23,8 +23,9 @@ from ..rig.skeleton import Skeleton
 from ..rig.volume import followed_joint
 from ..scene.copying import mesh_of, undeformed_copy
 from ..scene.editing import link, scratch_scene, temporary_data
-from ..scene.geometry import pieces, signature
+from ..scene.geometry import signature
 from ..scene.meshes import mesh_in
+from ..scene.pieces import pieces
 from ..work import Work
 from .maps import read_maps
 from .onto_body import DISTANCES, FITTED_PLACE, bake_onto_body

@@ -9,7 +9,7 @@ from mathutils.kdtree import KDTree
 
 from ..arrays import Array
 from ..errors import UserError
-from ..scene.geometry import Piece
+from ..scene.pieces import Piece
 
 MOST_POINTS = 500_000
 

@@ -13,9 +13,9 @@ from ..background.client import in_background
 from ..background.scenes import send_scene
 from ..engine.folders import new_job_folder
 from ..errors import UserError
-from ..rig.editing import need_bones
+from ..rig.bones import need_joints
 from ..rig.members import ROLE, attach, members, place_in_rig
-from ..rig.record import Record, armature_of
+from ..rig.record import armature_of
 from ..rig.scale import units_per_metre
 from ..rig.skin import Skin
 from ..scene.drafts import draft, draft_object
@@ -50,9 +50,9 @@ def make_game_character(
 ) -> Work[None]:
     """Add it to the rig, in the place of the meshes that were shown."""
     references, scale = [Reference.to(each) for each in (rig, *scan)], units_per_metre(rig)
-    joints, armature = Record.load(rig).joint_names, armature_of(rig)
-    need_bones(rig, joints)
-    bones = {bone.name: bone.name for bone in armature.bones if bone.use_deform}
+    names, armature = need_joints(rig), armature_of(rig)
+    joint_of = {name: joint for joint, name in names.items()}
+    bones = {bone.name: joint_of.get(bone.name, "") for bone in armature.bones if bone.use_deform}
     with new_job_folder() as name:
         folder = Path(name)
         keys = _send_scan(context, scan, 1 / scale, folder)
@@ -62,7 +62,7 @@ def make_game_character(
             triangles=options.triangles,
             size=options.resolution,
             levels=options.levels,
-            joints={joint: (armature.bones[joint].head_local / scale)[:] for joint in joints},
+            joints={joint: (armature.bones[name].head_local / scale)[:] for joint, name in names.items()},
             bones=bones,
             keys=len(keys),
         )

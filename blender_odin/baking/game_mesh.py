@@ -41,7 +41,7 @@ def make_game_mesh(
     bones: dict[str, str],
     keys: int,
 ) -> Work[None]:
-    """The scene holds the rigged scan at rest, in metres. `bones` gives each bone's name in ODin."""
+    """The scene holds the rigged scan at rest, in metres. `bones` gives each bone's joint, if it is one."""
     sources, places = list(context.scene.objects), {name: np.array(place) for name, place in joints.items()}
     prepare_sources(sources)
     yield Progress("Removing triangles", 0.05)

@@ -8,7 +8,7 @@ from bpy.types import Context, Object
 
 from ..arrays import Array, read
 from ..errors import UserError
-from ..rig.skin import LEVELS, add_weights
+from ..rig.skin import add_weights
 from ..scene.meshes import mesh_in
 from .closing import close
 
@@ -44,9 +44,9 @@ def decimate(context: Context, target: Any, triangles: int, joints: dict[str, Ar
         return
     need = _need_for_detail(read(target.data.vertices, "co", 3), joints)
     # The decimator adds an edge's length to its cost by one less its weight, and never touches a weight of 0.
-    levels = np.rint(LEVELS * (1 - need / 2)).astype(int)
-    order = np.argsort(levels, kind="stable")
-    add_weights(target.vertex_groups.new(name=DETAIL), order, levels[order])
+    weights = (1 - need / 2).round(3)
+    order = np.argsort(weights, kind="stable")
+    add_weights(target.vertex_groups.new(name=DETAIL), order, weights[order])
     apply_modifier(
         context,
         target,

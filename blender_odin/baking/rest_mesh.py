@@ -1,6 +1,5 @@
 """A rig's mesh as it is at rest, with its other modifiers applied and chosen shape keys kept apart."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,8 @@ from bpy.types import Context, Mesh, Object
 
 from ..arrays import Array, read, write
 from ..errors import UserError
-from ..rig.body import DISTANCE_LAYER
+from ..rig.body import DISTANCE_LAYER, is_odins_key
+from ..rig.correctives import is_driven
 from ..rig.members import ROLE
 from ..scene.copying import undeformed_copy
 
@@ -34,21 +34,18 @@ class RestMesh:
 
 def correction_keys(source: Object) -> list[Any]:
     """ODin's keys that only hold in some pose, with bones and drivers that an engine lacks."""
-    return _named(source, r"Pose\d{3}|Volume|Correction .+") if source.get(ROLE) else []
+    keys = _relative_keys(source) if source.get(ROLE) else []
+    return [key for key in keys if is_driven(key.name) or key.name == "Volume"]
 
 
 def own_keys(source: Object) -> list[Any]:
     """The user's."""
-    odin = correction_keys(source) + (
-        _named(source, r"Shape(\d{3})?|Detail|Ground") if source.get(ROLE) else []
-    )
-    return [key for key in _named(source, ".*") if key not in odin]
+    return [key for key in _relative_keys(source) if not (source.get(ROLE) and is_odins_key(key.name))]
 
 
-def _named(source: Any, pattern: str) -> list[Any]:
+def _relative_keys(source: Any) -> list[Any]:
     keys = source.data.shape_keys
-    blocks = keys.key_blocks[1:] if keys and keys.use_relative else ()
-    return [key for key in blocks if re.fullmatch(pattern, key.name)]
+    return keys.key_blocks[1:] if keys and keys.use_relative else []
 
 
 def rest_mesh(context: Context, source: Object, apart: list[Any]) -> RestMesh:

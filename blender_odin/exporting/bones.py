@@ -8,7 +8,7 @@ from mathutils import Matrix
 
 from ..arrays import Array
 from ..errors import UserError
-from ..rig.bones import ROOT
+from ..rig.bones import ROOT, present_names
 from ..rig.record import armature_of
 from ..rig.volume import followed_joint
 from .names import NAMINGS
@@ -32,12 +32,13 @@ class Bones:
 
 
 def exported_bones(rig: Object, carrying: set[str], options: ExportOptions) -> Bones:
-    every = armature_of(rig).bones
+    every, present = armature_of(rig).bones, present_names(rig)
+    joint_of = {name: joint for joint, name in present.items()}
     folded = [
-        (bone.name, joint, bone.parent.name)
+        (bone.name, present[joint], bone.parent.name)
         for bone in every
         if not options.volume_bones and bone.parent and bone.name not in carrying
-        if (joint := followed_joint(bone.name) or "") in every
+        if (joint := followed_joint(joint_of.get(bone.name, "")) or "") in present
     ]
     left_out = {name for name, _, _ in folded}
     needed = [
@@ -45,17 +46,19 @@ def exported_bones(rig: Object, carrying: set[str], options: ExportOptions) -> B
     ]
     kept = {each.name for bone in needed for each in (bone, *bone.parent_recursive)}
     bones = sorted((bone for bone in every if bone.name in kept), key=lambda bone: len(bone.parent_recursive))
-    # Found by its place in the tree, as the root is, because the user may have renamed either.
-    deforming = [bone for bone in bones if bone.use_deform and bone.name != ROOT]
+    deforming = [bone for bone in bones if bone.use_deform and joint_of.get(bone.name) != ROOT]
     if not deforming:
         raise UserError(f'"{rig.name}" has no bone that deforms.')
+    # By its place in the tree, as the user may have removed the pelvis.
     hips = max(deforming, key=lambda bone: len(bone.children_recursive))
     root = hips.parent_recursive[-1] if hips.parent else None
     others = [bone for bone in bones if bone != root]
     names = [root.name if root else "", *(bone.name for bone in others)]
     return Bones(
         names=np.array(names),
-        exported_names=np.array(["root", *(_exported_name(name, options.naming) for name in names[1:])]),
+        exported_names=np.array(
+            ["root", *(_engine_name(joint_of.get(name, ""), options.naming) or name for name in names[1:])]
+        ),
         parents=np.array([-1, *(names.index(bone.parent.name) if bone.parent else 0 for bone in others)]),
         rest=np.array([root.matrix_local if root else np.eye(4), *(bone.matrix_local for bone in others)]),
         lengths=np.array([hips.length, *(bone.length for bone in others)]),
@@ -77,8 +80,8 @@ def clear_of_gimbal_lock(rest: Array, parents: Array) -> Array:
     return rolled
 
 
-def _exported_name(bone: str, naming: str) -> str:
-    names, followed = NAMINGS[naming], followed_joint(bone) or ""
+def _engine_name(joint: str, naming: str) -> str | None:
+    names, followed = NAMINGS[naming], followed_joint(joint) or ""
     if followed in names:
         return names[followed].removeprefix("mixamorig:") + ("Volume" if naming == "MIXAMO" else "_volume")
-    return names.get(bone, bone)
+    return names.get(joint)

@@ -18,7 +18,7 @@ from ..errors import UserError
 from ..rig.scale import units_per_metre
 from ..scene.copying import mesh_of
 from ..scene.editing import link, scratch_scene, temporary_data
-from ..scene.geometry import pieces
+from ..scene.pieces import pieces
 from ..work import Progress, Work
 from .bones import exported_bones
 from .clips import sample_clips

@@ -91,12 +91,13 @@ def test_an_fbx_has_the_targets_size_axes_bones_and_clips(add_on, tmp_path, targ
 
 
 @pytest.mark.parametrize(
-    ("target", "name", "foot"), [("GODOT", "a.glb", "mixamorig:LeftFoot"), ("GLTF", "a.gltf", "left_ankle")]
+    ("target", "name", "foot"), [("GODOT", "a.glb", "mixamorig:LeftFoot"), ("GLTF", "a.gltf", "Foot.L")]
 )
 def test_a_gltf_is_valid_and_has_the_targets_bones_and_clips(add_on, tmp_path, target, name, foot):
     rig = make_rig(add_on, skin=True)
     add_clip(rig, "a wave", "left_elbow")
     add_clip(rig, "walk", "left_knee", travel=1.0)
+    rig.data.bones["left_ankle"].name = "Foot.L"
     height = np.ptp(at_frame(rig, 1)[:, 2])
     run("export_character", filepath=str(tmp_path / name), target=target)
 
