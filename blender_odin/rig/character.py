@@ -11,11 +11,13 @@ from ..scene.colours import linear_from_srgb
 from ..scene.drafts import draft, draft_object
 from ..scene.layers import Layer
 from ..scene.materials import attribute_material
-from ..scene.meshes import COLOUR_LAYER, add_colours, point_radius, polygon_mesh
+from ..scene.meshes import COLOUR_LAYER, add_colours, mesh_in, point_radius, polygon_mesh
 from ..scene.polygons import Polygons
 from ..scene.snapshot import Snapshot
+from ..scene.splats import has_splats
 from ..scene.stitching import REBUILT, SOURCE, Patchwork, Stitched, stitch
 from ..scene.welding import first_twins
+from ..splats.binding import bind_splats, rest_axes
 from ..work import Progress, Work, in_batches
 from .corrections import add_corrections
 from .parts import Part
@@ -50,6 +52,7 @@ def draft_character(result: Arrays, scan: Scan, skeleton: Skeleton) -> Work[Char
     for each in (yield from _meshes(scan, character)):
         part = _part("Rigged", scan, each, character)
         own_skin = yield from _skinned(part, skin.rows(each.rows), character, each.rows, skeleton)
+        yield from _bind_splats(part, scan, skeleton, own_skin)
         parts.append(part.stamped(own_skin, skeleton.names))
     if len(bound.get("scenery_vertices", ())):
         # In single precision, as an object's location is.
@@ -58,6 +61,7 @@ def draft_character(result: Arrays, scan: Scan, skeleton: Skeleton) -> Work[Char
         for each in (yield from _meshes(scan, scenery)):
             part = replace(_part("Scenery", scan, each, scenery), role="scenery")
             part.target.location = origin.tolist()
+            yield from _bind_splats(part, scan, skeleton, None)
             parts.append(part.stamped())
     return CharacterDraft(parts, _rebuilt_share(character))
 
@@ -157,6 +161,20 @@ def _skinned(part: Part, skin: Skin, character: Patchwork, rows: Array, skeleton
     written = Skin.joined([each for each, _ in batches])
     yield from written.write(part.target, skeleton.names)
     return written
+
+
+def _bind_splats(part: Part, scan: Scan, skeleton: Skeleton, skin: Skin | None) -> Work[None]:
+    """If the part has any. Scenery has no skin."""
+    if not has_splats(mesh := mesh_in(part.target)):
+        return
+    place, transforms = scan.pieces[part.piece].world_from_local, skeleton.world_from_rest()
+
+    def axes(batch: slice) -> Array:
+        blended = skin.rows(batch).blend(transforms)[..., :3] if skin else np.eye(3)[None]
+        return rest_axes(blended, place, skeleton.rest_joints[0, 2])
+
+    batches = yield from in_batches("Binding the splats", len(mesh.vertices) if skin else 1, BATCH, axes)
+    bind_splats(mesh, np.vstack(batches), place)
 
 
 def _rebuilt_share(character: Patchwork) -> float:

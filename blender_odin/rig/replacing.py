@@ -12,6 +12,9 @@ from mathutils import Matrix
 
 from ..scene.editing import remove_object, reveal, show
 from ..scene.meshes import mesh_in, show_as_points
+from ..scene.splats import has_splats
+from ..splats.material import allow_layers
+from ..splats.nodes import show_splats
 from ..work import Work
 from .body import fitted_values
 from .bones import bone_names, present_names
@@ -148,7 +151,10 @@ def _add(context: Context, rig: Object, part: Part) -> None:
         own_scenery(target, rig)
     else:
         attach(target, rig, part.role)
-    if part.point_radius:
+    if has_splats(target.data):
+        show_splats(target)
+        allow_layers(context.scene)
+    elif part.point_radius:
         show_as_points(target, part.point_radius)
     _restamp(target, part)
 

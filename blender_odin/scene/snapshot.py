@@ -20,6 +20,8 @@ class Snapshot:
 
     name: str
     points: Array
+    world_from_local: Array
+    """Attributes that are vectors or rotations stay in the piece's own space."""
     layers: list[Layer]
     materials: list[Material | None]
     active: ActiveLayers
@@ -42,7 +44,9 @@ class Snapshot:
         name, points, materials = piece.name, piece.points(), piece.materials()
         if not isinstance(data, Mesh):
             active = ActiveLayers(colours=painted, render_colours=painted)
-            return cls(name, points, layers, materials, active, painted, is_point_cloud=True)
+            return cls(
+                name, points, piece.world_from_local, layers, materials, active, painted, is_point_cloud=True
+            )
         polygons, edges = Polygons.of(data), read_integers(data, ".corner_edge")
         triangles, normals = piece.triangle_corners(), None
         if data.has_custom_normals:
@@ -58,5 +62,16 @@ class Snapshot:
             normals = None if normals is None else normals[order]
         active = ActiveLayers.of(data)
         return cls(
-            name, points, layers, materials, active, painted, False, polygons, triangles, edges, normals
+            name,
+            points,
+            piece.world_from_local,
+            layers,
+            materials,
+            active,
+            painted,
+            False,
+            polygons,
+            triangles,
+            edges,
+            normals,
         )

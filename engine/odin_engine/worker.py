@@ -25,7 +25,7 @@ from odin_engine.tether import listen
 
 PROTOCOL = 2
 OTHER_VERSION = "The engine and the extension are of different versions. Install the same of both."
-TASK_MODULES = ("formats.tasks", "motion.tasks", "worker_tasks")
+TASK_MODULES = ("formats.tasks", "motion.tasks", "splats.tasks", "worker_tasks")
 """Imported in turn until one has the task, so that only a job which needs PyTorch waits for it."""
 
 
