@@ -5,7 +5,7 @@ from bpy.types import Context, Menu
 GROUPS = (
     ("register_scan", "refine", "rig_scan"),
     ("make_game_character", "bake_colours", "export_character"),
-    ("import_motion", "retarget_motion", "lock_contacts", "export_motion"),
+    ("import_motion", "retarget_motion", "lock_contacts", "export_motion", "export_splats"),
     ("register_sequence", "load_result"),
     ("resample", "add_sample_scan"),
 )

@@ -80,6 +80,7 @@ class ODIN_PT_motion(Sidebar):
         column.operator("odin.retarget_motion", icon="ARMATURE_DATA")
         column.operator("odin.lock_contacts", icon="SNAP_ON")
         column.operator("odin.export_motion", icon="EXPORT")
+        column.operator("odin.export_splats", icon="OUTLINER_OB_POINTCLOUD")
         row = self.layout.row(align=True)
         row.operator("odin.register_sequence", icon="SEQUENCE")
         row.operator("odin.choose_sequence_folder", text="", icon="FILE_FOLDER")

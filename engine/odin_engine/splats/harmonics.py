@@ -50,7 +50,7 @@ def _legendre(band: int, order: int) -> list[float]:
     norm = sqrt(
         (2 if order else 1) * (2 * band + 1) / (4 * pi) * factorial(band - order) / factorial(band + order)
     )
-    derivative = Legendre.basis(band).convert(kind=Polynomial).deriv(order)
+    derivative = Legendre([0] * band + [1]).convert(kind=Polynomial).deriv(order)
     return ((-1) ** order * norm * derivative.coef[::-1]).tolist()
 
 
