@@ -14,6 +14,7 @@ from ..engine.job import Request
 from ..engine.queue import Step
 from ..errors import UserError
 from ..scene import survey
+from ..scene.editing import all_or_nothing
 from ..scene.importers import add_texture, import_with_blender
 from ..scene.scans import add_scan, middle_and_size
 from ..scene.splats import add_splats
@@ -78,8 +79,14 @@ class ImportScan(ImportHelper, EngineOperator):
 
     def step(self, path: Path) -> Step:
         def write(context: Context, scan: Arrays) -> list[Object]:
-            if not scan:
-                return import_with_blender(context, path)
+            if scan["for_blender"]:
+                try:
+                    with all_or_nothing(context):
+                        return import_with_blender(context, path)
+                except UserError as error:
+                    if "points" not in scan:
+                        raise
+                    self.report({"WARNING"}, f"{error} ODin read its shape and base colour instead.")
             middle, _ = middle_and_size(scan["points"])
             origin = survey.survey_origin(context.scene, middle) if self.to_origin else None
             if origin is None:

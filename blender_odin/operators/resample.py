@@ -10,7 +10,8 @@ from ..arrays import Array, Arrays, transform
 from ..engine.job import Request
 from ..engine.queue import Step
 from ..rig.selection import selected_people
-from ..scene.geometry import pieces, read_scan
+from ..scene.geometry import read_scan, read_splat_sizes
+from ..scene.pieces import pieces
 from ..scene.scans import add_scan
 from ..scene.source import Source
 from ..scene.splats import add_splats, read_splats
@@ -31,7 +32,9 @@ class Resample(ResampleOptions, EngineOperator):
 
 
 def resampling_step(context: Context, scan: list[Object], options: dict[str, Any]) -> Step:
-    request = Request("resample", options, read_scan(context, scan, with_colours=True))
+    request = Request(
+        "resample", options, read_scan(context, scan, with_colours=True) | read_splat_sizes(context, scan)
+    )
     source = Source.of(context, scan)
 
     def write_cloud(context: Context, cloud: Arrays) -> list[Object]:

@@ -9,7 +9,7 @@ from bpy.types import Context, Object
 
 from ..arrays import Arrays, write
 from ..errors import UserError
-from .materials import coloured_by
+from .materials import coloured_by, packed_image
 from .meshes import mesh_in
 
 GLTF = ("import_scene", "gltf", {"merge_vertices": True, "disable_bone_shape": True})
@@ -46,12 +46,13 @@ def import_with_blender(context: Context, path: Path) -> list[Object]:
 
 
 def add_texture(target: Object, scan: Arrays) -> None:
-    """A material for each of the `image_files`, after any that serves the faces with no image."""
+    """A material for each image, a path or a PNG's bytes, after any that serves the faces with none."""
     mesh = mesh_in(target)
     write(mesh.uv_layers.new().uv, "vector", scan["uvs"])
     slots = np.where(scan["image_of_face"] < 0, 0, scan["image_of_face"] + len(mesh.materials))
     write(mesh.polygons, "material_index", slots, np.int32)
-    for file in map(str, scan["image_files"]):
-        mesh.materials.append(
-            coloured_by(Path(file).stem, "ShaderNodeTexImage", image=bpy.data.images.load(file))
+    for source in (scan[f"image_{number}"] for number in range(scan["image_of_face"].max() + 1)):
+        image = (
+            packed_image(target.name, source.tobytes()) if source.ndim else bpy.data.images.load(str(source))
         )
+        mesh.materials.append(coloured_by(Path(image.name).stem, "ShaderNodeTexImage", image=image))

@@ -25,7 +25,7 @@ POINTS, TRIANGLES, STRIP, FAN = 0, 4, 5, 6
 def read_gltf(path: Path) -> Scan:
     data = GltfData(path)
     description = data.description
-    if any(name.endswith("meshopt_compression") for name in description.get("extensionsRequired", ())):
+    if any(name.endswith("meshopt_compression") for name in data.required_extensions):
         raise OdinError("The glTF file's meshes are compressed with meshopt. Export it plain, or with Draco.")
     placed = list(_placed_primitives(description))
     check_count(sum(description["accessors"][each["attributes"]["POSITION"]]["count"] for each, _ in placed))

@@ -35,6 +35,7 @@ class GltfData:
             )
             self.announced_bytes = int.from_bytes(header[8:12], "little")
             self.binary_start = file.tell() + CHUNK_HEADER_BYTES
+        self.required_extensions: list[str] = self.description.get("extensionsRequired", [])
 
     def linked(self, uri: str) -> Path | bytes:
         if uri.startswith("data:"):

@@ -1,5 +1,6 @@
 """The worker's task for File > Import. It needs no torch, so it starts at once."""
 
+import io
 from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
@@ -7,7 +8,7 @@ from zipfile import is_zipfile
 import numpy as np
 
 from odin_engine.formats.colours import linear_from_srgb
-from odin_engine.formats.gltf_data import GltfData
+from odin_engine.formats.gltf_data import DRACO, GltfData
 from odin_engine.formats.parts import check_complete
 from odin_engine.formats.scans import read_scan, refusing_damage
 from odin_engine.progress import Progress
@@ -19,24 +20,33 @@ FBX_FOOTER = bytes.fromhex("f85a8c6adef5d97eece90ce3758f290b")
 
 
 def read(arrays: Arrays, settings: dict[str, Any], report: Progress) -> Arrays:
-    """A file as Blender can hold it, with linear colours. Nothing, if its own importer is to read it."""
+    """A file as Blender can hold it, with linear colours.
+
+    `for_blender` says that Blender's importer should read it. Only a Draco file is then read here as well,
+    because some builds of Blender have no decoder.
+    """
     path = Path(settings["path"])
     report(f"reading {path.name}", 0.1)
     with refusing_damage(path):
-        if _is_for_blender(path):
-            return {}
+        result = {"for_blender": np.array(_is_for_blender(path))}
+        is_draco = path.suffix.lower() in GLTF and DRACO in GltfData(path).required_extensions
+    if result["for_blender"] and not is_draco:
+        return result
     scan = read_scan(path, settings.get("columns", ""))
     if path.suffix.lower() == ".stl":
         scan = _welded(scan)
     points = scan.points[:, [0, 2, 1]] * (1, -1, 1) if path.suffix.lower() in GLTF else scan.points
     # A face that names a vertex twice is invalid in Blender.
     valid = (scan.faces != np.roll(scan.faces, 1, axis=1)).all(1)
-    result = {"points": points, "faces": scan.faces[valid].astype(np.int32)}
+    result |= {"points": points, "faces": scan.faces[valid].astype(np.int32)}
     if scan.colours is not None:
         result["colours"] = linear_from_srgb(scan.colours.astype(np.float32))
     if texture := scan.texture:
         result |= {"uvs": texture.uvs[valid], "image_of_face": texture.image_of_face[valid]}
-        result["image_files"] = np.array([str(file) for file in texture.files])
+        for number, image in enumerate(texture.images):
+            result[f"image_{number}"] = (
+                np.array(str(texture.files[number])) if texture.files else _as_png(image)
+            )
     return result | (scan.splats.arrays() if scan.splats else {})
 
 
@@ -47,8 +57,9 @@ def _is_for_blender(path: Path) -> bool:
         data = GltfData(path)
         if suffix == ".glb":
             check_complete(path.stat().st_size, data.announced_bytes, "bytes")
-        extensions = data.description.get("extensionsRequired", ())
-        return "images" in data.description or any(name.endswith("_compression") for name in extensions)
+        return "images" in data.description or any(
+            name.endswith("_compression") for name in data.required_extensions
+        )
     if suffix == ".usdz" and not is_zipfile(path):
         raise ValueError("it is not a whole archive")
     if suffix == ".fbx":
@@ -59,6 +70,13 @@ def _is_for_blender(path: Path) -> bool:
             if FBX_FOOTER not in file.read():
                 raise ValueError("its end is missing")
     return suffix in (".usdz", ".fbx")
+
+
+def _as_png(image: np.ndarray) -> np.ndarray:
+    import PIL.Image
+
+    PIL.Image.fromarray(image).save(content := io.BytesIO(), "png", compress_level=1)
+    return np.frombuffer(content.getvalue(), np.uint8)
 
 
 def _welded(scan: Scan) -> Scan:

@@ -29,6 +29,7 @@ class ReverseStep(nn.Module):
         super().__init__()
         # Embeds the way from a point back to its observation.
         self.sighting = nn.Linear(6, WIDTH)
+        self.strides = strides
         self.blocks = nn.ModuleList(Block(stride) for stride in strides)
         self.norm = nn.LayerNorm(WIDTH)
         self.head = nn.Linear(WIDTH, 7 + 4 * len(strides))
@@ -41,12 +42,13 @@ class ReverseStep(nn.Module):
         code = torch.cat([residual, torch.tanh(6 * residual)], 1)
         surfels = replace(surfels, features=self.sighting(code).add_(surfels.features))
         # Points move only between steps. Keeping neighbours longer saves 7%, but adds up to 2.5% of error.
-        strides = {block.stride for block in self.blocks}
-        nearest = {stride: nearest_sources(surfels, sources or surfels, stride) for stride in strides}
+        nearest = {
+            stride: nearest_sources(surfels, sources or surfels, stride) for stride in set(self.strides)
+        }
         fits = []
-        for done, block in enumerate(self.blocks):
+        for done, (block, stride) in enumerate(zip(self.blocks, self.strides, strict=True)):
             report("Restoring the surface", done / len(self.blocks))
-            features, planes = block(surfels, sources or surfels, nearest[block.stride])
+            features, planes = block(surfels, sources or surfels, nearest[stride])
             surfels = replace(surfels, features=features)
             fits.append(planes)
 
