@@ -18,7 +18,7 @@ COMMANDS = """commands:
   lock [OPTIONS]      rewrite the hashed wheel lists from wheels/pins.txt
   demo [SCAN]         register SCAN, or a sample, and save a .blend and a picture in demo/
   test [PYTEST ARGS]  the tests
-  lint                ruff on all code and mypy on the source
+  lint                ruff on all code; mypy and import-linter on the source
 """
 ZIP_MODULES = {"zip": "package", "index": "index", "try": "trial", "lock": "wheels"}
 
@@ -55,10 +55,14 @@ def set_up(zips_only: bool) -> None:
     stamp.write_bytes(wanted)
 
 
-def run_module(*arguments: str, folder: Path = ROOT) -> None:
+def run(command: list[str], folder: Path = ROOT) -> None:
     environment = os.environ if folder == ROOT else {**os.environ, "PYTHONPATH": str(ROOT)}
-    if status := subprocess.call([PYTHON, "-m", *arguments], cwd=folder, env=environment):
+    if status := subprocess.call(command, cwd=folder, env=environment):
         sys.exit(status)
+
+
+def run_module(*arguments: str, folder: Path = ROOT) -> None:
+    run([str(PYTHON), "-m", *arguments], folder)
 
 
 def main() -> None:
@@ -75,6 +79,7 @@ def main() -> None:
         run_module("ruff", "check")
         run_module("ruff", "format", "--check")
         run_module("mypy")
+        run([str(PYTHON.with_name("lint-imports"))])
     else:
         module = ZIP_MODULES.get(request.command, request.command)
         run_module(f"build_support.{module}", *request.arguments, folder=Path.cwd())

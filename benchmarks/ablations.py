@@ -16,17 +16,16 @@ import numpy as np
 import torch
 
 from odin_engine.body.skeleton import SMPL_IN_SMPLH
-from odin_engine.fitting.known import Known
+from odin_engine.fitting.stage import Priors
 from odin_engine.geometry.neighbours import Neighbours
-from odin_engine.registration.figure import Figure
-from odin_engine.registration.guesses import guess
-from odin_engine.registration.models import Models, models_for
+from odin_engine.pipeline.own_models import models_for
+from odin_engine.registration.effort import EFFORTS
+from odin_engine.registration.fit.schedule import fit_bodies
+from odin_engine.registration.isolate.candidates import Candidate
+from odin_engine.registration.models import Models
 from odin_engine.registration.network.denoiser import Denoiser
-from odin_engine.registration.person import Person
-from odin_engine.registration.search import search
-from odin_engine.registration.subject import Subject
-from odin_engine.scan import Scan
-from odin_engine.schema.options import EFFORTS, Options
+from odin_engine.registration.predict.prediction import Prediction, sample_ordered_points
+from odin_engine.schema.options import Options
 from odin_engine.training.clips import load_clips
 from odin_engine.training.poses import random_poses
 from odin_engine.training.registration.dress import Wardrobe
@@ -41,14 +40,12 @@ def errors_cm(scanned: Scanned, models: Models, samples: int) -> tuple[float, fl
     """Of the ordered points as sampled, and of the same points on the refined body."""
     points, person = torch.tensor(scanned.cloud.points).float(), scanned.person
     truth = torch.tensor(np.vstack([person.skin[models.network.landmarks], person.joints[SMPL_IN_SMPLH]]))
-    effort, figure = replace(EFFORTS["balanced"], samples=samples), Figure(np.zeros(3), 1, points, None)
-    (guesses,) = guess(
-        [Subject(Scan(scanned.cloud.points), np.random.default_rng(0))], [figure], models, effort
-    )
-    points, size = guesses.figure.points, guesses.figure.size
-    ordered = min(guesses.ordered, key=lambda one: float(Neighbours(one).query(points)[0].mean()))
-    chosen = Person.of(replace(guesses, ordered=ordered[None]), models, effort)
-    ((fits, _),) = search([chosen], models, effort, Known(models.prior))
+    effort, candidate = EFFORTS["balanced"], Candidate(np.zeros(3), 1, points, None, np.random.default_rng(0))
+    (sampled,) = sample_ordered_points([candidate], models, replace(effort.sampling, samples=samples))
+    points, size = sampled.candidate.points, sampled.candidate.size
+    ordered = min(sampled.ordered, key=lambda one: float(Neighbours(one).query(points)[0].mean()))
+    chosen = Prediction.of(replace(sampled, ordered=ordered[None]), models, effort.sampling)
+    fits = fit_bodies([chosen], models, effort.refinement, Priors(models.prior)).fits
     before, after = (
         100 * float((size * places - truth).norm(dim=1).mean())
         for places in (ordered, fits.posed(models.ordered).vertices[0])

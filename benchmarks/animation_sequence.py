@@ -19,7 +19,7 @@ from odin_engine.body.asset import load_body, load_population
 from odin_engine.geometry.rotations import to_matrix
 from odin_engine.motion.actor import Actor
 from odin_engine.motion.files import read_motion
-from odin_engine.registration.sequence import register_sequence
+from odin_engine.pipeline.sequences import register_sequence
 
 RATE, POINTS, NOISE_M = 30, 20_000, 0.002
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from odin_engine import Options
-from odin_engine.registration.models import body_for
+from odin_engine.pipeline.own_models import body_for
 from tests.stand_ins import model_arrays, write_model
 
 STAND_INS = {

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from odin_engine import device
 from odin_engine.geometry import neighbours
-from odin_engine.registration import locate
+from odin_engine.pipeline import method
 
 CUDA = torch.device("cuda")
 LIKE_FIRST = ("new_tensor", "__getitem__", "__setitem__", "copy_", "expand_as", "view_as")
@@ -81,6 +81,6 @@ def pretend_gpu(monkeypatch):
     # Small sets still take the GPU's route, and large ones would take minutes by it.
     monkeypatch.setattr(neighbours, "MOST_WITHOUT_TREE", 1000)
     # A mode holds in one thread only.
-    pool = partial(locate.ThreadPoolExecutor, initializer=lambda: PretendGpu().__enter__())
-    monkeypatch.setattr(locate, "ThreadPoolExecutor", pool)
+    pool = partial(method.ThreadPoolExecutor, initializer=lambda: PretendGpu().__enter__())
+    monkeypatch.setattr(method, "ThreadPoolExecutor", pool)
     return PretendGpu()

@@ -13,7 +13,7 @@ from odin_engine.body.asset import CPU, load_body, load_population
 from odin_engine.body.model import unchain
 from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.fitting.first_fit import smpl_layout
-from odin_engine.fitting.fit import Fit
+from odin_engine.fitting.fit import Fit, Layout
 from odin_engine.fitting.jacobian import Linearised
 from odin_engine.geometry.mesh import mirror_partners
 from odin_engine.geometry.rotations import to_matrix, to_rotvec
@@ -106,6 +106,6 @@ def test_the_jacobian_agrees_with_autograd_where_one_bone_carries_a_vertex():
     ours = Linearised(fit, body).along(torch.eye(3).expand(*posed.vertices.shape, 3), body, posed)[0]
     tiny = torch.full((ours.shape[-1],), 1e-6)
     exact = torch.autograd.functional.jacobian(
-        lambda step: fit.stepped(step[None]).posed(body).vertices[0], tiny
+        lambda step: fit.stepped(step[None], Layout.of(body)).posed(body).vertices[0], tiny
     )
     assert (ours - exact).abs().max() < 2e-3

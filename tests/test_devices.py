@@ -28,7 +28,7 @@ from odin_engine import (
 from odin_engine.cli import main
 from odin_engine.errors import OdinWarning
 from odin_engine.geometry import neighbours
-from odin_engine.registration import models, sequence
+from odin_engine.pipeline import own_models, sequences
 from odin_engine.resampling import distinct
 
 FAST = Options(quality="fast", device="cpu")
@@ -86,7 +86,7 @@ def full_gpu(monkeypatch):
         return call
 
     monkeypatch.setattr(device, "cuda_obstacle", lambda: None)
-    monkeypatch.setattr(models, "load_models", refusing(models.load_models))
+    monkeypatch.setattr(own_models, "load_models", refusing(own_models.load_models))
     monkeypatch.setattr(distinct.Distinct, "of", refusing(distinct.Distinct.of))
 
 
@@ -112,10 +112,10 @@ def test_a_sequence_keeps_its_shape_when_the_gpu_fills_up_part_way(scans, monkey
     def filling_up(options):
         if options.device == "cuda" and next(calls) == 1:
             raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`")
-        return models.models_for(replace(options, device="cpu"))
+        return own_models.models_for(replace(options, device="cpu"))
 
     monkeypatch.setattr(device, "cuda_obstacle", lambda: None)
-    monkeypatch.setattr(sequence, "models_for", filling_up)
+    monkeypatch.setattr(sequences, "models_for", filling_up)
     with pytest.warns(OdinWarning):
         first, *later = register_sequence([scans[1]] * 3, replace(FAST, device="auto"))
     assert next(calls) == 2

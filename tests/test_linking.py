@@ -17,7 +17,7 @@ from odin_engine.cli import main
 from odin_engine.evaluation import near_to, without_offsets
 from odin_engine.linking import ties
 from odin_engine.linking.link import link_for, load_link
-from odin_engine.registration.models import body_for
+from odin_engine.pipeline.own_models import body_for
 from odin_engine.training.registration.dress import Wardrobe
 from odin_engine.training.registration.people import people_of
 

@@ -10,7 +10,8 @@ from odin_engine import OdinError, Options, Scan, read_scan, refine, register, r
 from odin_engine.body.angles import limits, to_angles
 from odin_engine.body.asset import CPU, load_body, load_population
 from odin_engine.geometry.rotations import to_matrix
-from odin_engine.registration.subject import Subject
+from odin_engine.registration.isolate.candidates import isolate
+from odin_engine.registration.isolate.denoise import denoise
 
 FAST = Options(quality="fast")
 
@@ -176,12 +177,14 @@ def test_folded_poses_stay_within_human_limits(legs):
 
 
 def test_only_a_sparse_noisy_cloud_is_denoised_first(truth):
-    def figure(count, noise):
-        return next(Subject(Scan(truth.cloud(count, noise)), np.random.default_rng(0)).figures(16_000, CPU))
+    def candidate(count, noise):
+        return denoise(
+            isolate(Scan(truth.cloud(count, noise)), 16_000, np.random.default_rng(0), CPU).largest
+        )
 
-    assert not figure(4000, 0.002).was_noisy and not figure(12_000, 0.012).was_noisy
-    cleaned = figure(2000, 0.012)
-    gaps = cKDTree(truth.cloud(200_000)).query(cleaned.origin + cleaned.size * cleaned.points.numpy())[0]
+    assert not candidate(4000, 0.002).denoised and not candidate(12_000, 0.012).denoised
+    cleaned = candidate(2000, 0.012)
+    gaps = cKDTree(truth.cloud(200_000)).query(cleaned.in_scan(cleaned.points))[0]
     assert gaps.mean() < 0.0065
 
 

@@ -13,8 +13,11 @@ from odin_engine.body.collision import fill_with_balls
 from odin_engine.body.model import chain
 from odin_engine.cli import main
 from odin_engine.errors import OdinError
+from odin_engine.fitting.chamfer import ChamferConfig
+from odin_engine.registration.effort import EFFORTS, Effort
+from odin_engine.registration.fit.schedule import ChamferDescent
 from odin_engine.registration.network.weights import WEIGHTS_FILE, load_denoiser
-from odin_engine.schema import options
+from odin_engine.registration.predict.prediction import Sampling
 from odin_engine.training import loop
 from odin_engine.training.clips import load_clips
 from odin_engine.training.optimiser import make_optimisers
@@ -108,13 +111,13 @@ def test_the_papers_preset_trains_and_registers_through_the_same_commands(clips,
     train(clips, tmp_path, "--steps", "1", "--preset", "paper")
     paper = load_denoiser(tmp_path / "registration.safetensors", CPU)
     assert len(paper.landmarks.unique()) + 24 == 689
-    monkeypatch.setitem(options.EFFORTS, "paper", options.Effort(1, 2, 1, 0, 4096, adam_steps=2))
+    monkeypatch.setitem(EFFORTS, "paper", Effort(Sampling(1, 2, 1), ChamferDescent(ChamferConfig(2)), 4096))
     untrained = Options(quality="paper", weights=tmp_path / "registration.safetensors")
     assert register(Scan(person().cloud()), untrained).best.confidence < 0.5
 
 
 def test_the_papers_refinement_fits_the_scan(monkeypatch):
-    monkeypatch.setitem(options.EFFORTS, "paper", options.Effort(1, 8, 1, 0, 4096, adam_steps=60))
+    monkeypatch.setitem(EFFORTS, "paper", Effort(Sampling(1, 8, 1), ChamferDescent(ChamferConfig(60)), 4096))
     truth = person()
     assert truth.error_cm(register(truth.mesh(), Options(quality="paper")).best.vertices) < 2.5
 

@@ -13,9 +13,9 @@ from odin_engine.errors import OdinError
 from odin_engine.formats.frames import ScanFiles
 from odin_engine.formats.scans import read_scan
 from odin_engine.geometry.rotations import to_matrix
-from odin_engine.registration.models import body_for
-from odin_engine.registration.pipeline import register
-from odin_engine.registration.surface import Surface
+from odin_engine.pipeline.method import register
+from odin_engine.pipeline.own_models import body_for
+from odin_engine.registration.isolate.sampler import Sampler
 from odin_engine.scan import Scan
 from odin_engine.schema.options import METRES_PER_UNIT, Options
 from odin_engine.schema.results import Hypothesis
@@ -74,7 +74,7 @@ def score_files(
     if filtered:
         scan = near_to(scan, truth, FILTER_M / metres)
     if points is not None:
-        scan = Scan(Surface.of(scan).draw(points, np.random.default_rng(options.seed)).points)
+        scan = Scan(Sampler.of(scan).draw(points, np.random.default_rng(options.seed)).points)
     registration = register(scan, options)
     best = registration.best
     model_cm, surface_cm = (

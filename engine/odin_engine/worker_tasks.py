@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,12 +16,22 @@ from odin_engine.geometry.up_axis import Z_UP_FROM
 from odin_engine.motion.archives import open_archive
 from odin_engine.motion.motion import Motion
 from odin_engine.motion.tasks import file_at
+from odin_engine.pipeline.own_models import body_for
+from odin_engine.pipeline.sequences import track
+from odin_engine.pipeline.stored import body_of
 from odin_engine.progress import Progress
-from odin_engine.registration.models import body_for
-from odin_engine.registration.sequence import track
 from odin_engine.resampling.options import ResampleOptions
 from odin_engine.scan import Scan
-from odin_engine.schema.arrays import FORMAT_VERSION, Arrays, BodyArrays, ClipArrays, ResultArrays, merged
+from odin_engine.schema.arrays import (
+    FORMAT_VERSION,
+    Arrays,
+    BodyArrays,
+    ClipArrays,
+    MarkArrays,
+    ResultArrays,
+    merged,
+)
+from odin_engine.schema.binding import Marks
 from odin_engine.schema.options import METRES_PER_UNIT, Options
 from odin_engine.schema.results import Registration
 
@@ -62,17 +72,30 @@ def _for_blender(registration: Registration, options: Options) -> Arrays:
     # Blender builds the character, so these two would only cost time.
     unwanted = ("scan_rest", "scan_faces")
     result = {key: value for key, value in registration.arrays().items() if key not in unwanted}
-    return merged(result, _model_arrays(body_for(options)))
+    return merged(result, _model_arrays(body_of(result, options)[0]))
+
+
+def _marks_of(arrays: Arrays) -> Marks:
+    return Marks.from_arrays(cast(MarkArrays, arrays))
 
 
 def register(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     options = Options(**settings)
-    return _for_blender(odin_engine.register(scan_of(arrays), options, report), options)
+    registration = odin_engine.register(scan_of(arrays), options, report, marks=_marks_of(arrays))
+    return _for_blender(registration, options)
 
 
 def refine(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
+    options, scan = Options(**settings), scan_of(arrays)
+    registration = odin_engine.refine(scan, arrays["joint_frames"], options, report, marks=_marks_of(arrays))
+    return _for_blender(registration, options)
+
+
+def bind(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
+    """Beside the scan, `arrays` has the keys of FitArrays, `body_hash`, and `unit` if there is one."""
     options = Options(**settings)
-    return _for_blender(odin_engine.refine(scan_of(arrays), arrays["joint_frames"], options, report), options)
+    registration = odin_engine.bind(scan_of(arrays), arrays, options, report, marks=_marks_of(arrays))
+    return _for_blender(registration, options)
 
 
 def _in_order(arrays: Arrays, names: list[str], folder: str | None) -> tuple[Sequence[Scan], list[str]]:
@@ -148,5 +171,6 @@ def body(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
 
 
 TASKS: dict[str, Callable[[Arrays, Settings, Progress], Arrays]] = {
-    task.__name__: task for task in (register, refine, register_sequence, load_result, resample, sample, body)
+    task.__name__: task
+    for task in (register, refine, bind, register_sequence, load_result, resample, sample, body)
 }

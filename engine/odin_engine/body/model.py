@@ -7,9 +7,11 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from odin_engine.body.skeleton import PART_NAMES, part_of
 from odin_engine.geometry.rotations import rotate
 
 LEAST_VOLUME = 0.2
+"""The determinant of a blend of rotations under which it is not inverted exactly."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,11 @@ class BodyModel:
     uvs: Float[Tensor, "uvs 2"]
     quad_uvs: Int[Tensor, "quads corners"]
     """Empty for a body with no UVs."""
+
+    @property
+    def part_shares(self) -> Float[Tensor, "verts parts"]:
+        """How much each vertex belongs to each of PART_NAMES."""
+        return self.weights @ _parts_of_joints(self.joint_names, self.weights.device)
 
     def shaped(
         self, betas: Float[Tensor, "*batch betas"]
@@ -131,6 +138,11 @@ class BodyModel:
             quads=self.quads[:0],
             quad_uvs=self.quad_uvs[:0],
         )
+
+
+@cache
+def _parts_of_joints(names: tuple[str, ...], device: torch.device) -> Float[Tensor, "joints parts"]:
+    return torch.eye(len(PART_NAMES), device=device)[[part_of(name) for name in names]]
 
 
 def mix(

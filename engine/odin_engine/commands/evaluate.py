@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         raise OdinError("Errors are in centimetres, so give the scans' --unit and not a --height.")
     options = fit_options(args)
     from odin_engine.evaluation import Score, paired_files, score_files
-    from odin_engine.registration.models import models_for
+    from odin_engine.pipeline.own_models import models_for
 
     pairs, scores = paired_files(args.scans, args.truths), []
     models_for(options)  # A bad model file is told once, not for every scan.

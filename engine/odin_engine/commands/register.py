@@ -90,7 +90,7 @@ def _register_apart(
 def _register_in_order(args: argparse.Namespace, options: Options) -> int:
     """Every frame depends on the others, so one that may not be written stops them all."""
     from odin_engine.formats.frames import ScanFiles
-    from odin_engine.registration.sequence import track
+    from odin_engine.pipeline.sequences import track
 
     scans = ScanFiles.in_order(args.scans, args.columns)
     outputs = planned_outputs(scans.paths, args, ".npz", (options, [path.name for path in scans.paths]))

@@ -1,83 +1,108 @@
 """From a fit of SMPL's 24 joints to one of SMPL-H's 52."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import torch
+from jaxtyping import Float
+from torch import Tensor
 
 from odin_engine.body.model import BodyModel
 from odin_engine.body.postures import RELAXED_CURL, hand, on_both_sides
 from odin_engine.body.skeleton import BODY_JOINTS
 from odin_engine.fitting.fit import Fit
-from odin_engine.fitting.known import Known
-from odin_engine.fitting.matching import Target, from_scan, from_skin
+from odin_engine.fitting.matching import Target, scan_to_skin, skin_to_scan
 from odin_engine.fitting.prior import load_prior
-from odin_engine.fitting.probes import Skin, posed_normals, thinned_skin
-from odin_engine.fitting.refine import Stage, refine
-from odin_engine.fitting.terms import Anchors
+from odin_engine.fitting.probes import Probes
+from odin_engine.fitting.stage import Priors, Stage, fit_stage
 from odin_engine.geometry.neighbours import Neighbours
 
-SPACING = 0.011
-STARTING_CURLS = (0.0, 0.3, 0.6, 0.95)
-"""A finger that starts on its neighbour's surface stays there, so several starts are tried."""
-AROUND_KNUCKLE = 0.15
-FEWEST_POINTS, MOST_POINTS = 80, 900
-NOISIEST = 0.006
-LEAST_SEEN = 0.3
-STAGE = Stage(steps=7, reach=(0.03, 0.008), surface=3e6, anchors=0.0)
+SIDES = ("left", "right")
 
 
-def hand_joints(body: BodyModel, side: str) -> list[int]:
+@dataclass(frozen=True)
+class HandConfig:
+    spacing_m: float = 0.011
+    """Of the probes: under a finger's width."""
+    least_weight: float = 0.2
+    """The skin weight from which a vertex counts as the hand's."""
+    starting_curls: tuple[float, ...] = (0.0, 0.3, 0.6, 0.95)
+    """From flat to a fist. A finger that starts on its neighbour's surface stays there, so all are tried."""
+    around_knuckle_m: float = 0.15
+    """Reaches the fingertips and the wrist."""
+    margin_m: float = 0.003
+    """A point must be this much nearer the hand than the rest: the hip that a hand rests on is the hip's."""
+    fewest_points: int = 80
+    """About five for each bone."""
+    most_points: int = 900
+    """A few for each probe."""
+    noisiest_m: float = 0.006
+    """Noise of more than a finger's radius hides the fingers."""
+    stage: Stage = Stage(steps=7, reach_m=(0.03, 0.008), surface_weight=3e6)
+    """From a bone's length down to a finger's radius."""
+    score_reach_m: float = 0.01
+    explained_share: float = 0.7
+    """Of a hand's score. The rest is how much of it is covered, since a scan often lacks one side."""
+    least_score: float = 0.3
+    """Under this the scan shows no hand there, and the fingers stay relaxed."""
+
+
+HANDS = HandConfig()
+
+
+def _hand_joints(body: BodyModel, side: str) -> list[int]:
     """The wrist, then the fingers."""
     return [
         j for j, name in enumerate(body.joint_names) if side in name and (j >= BODY_JOINTS or "wrist" in name)
     ]
 
 
+def hand_weights(body: BodyModel, side: str) -> Float[Tensor, " verts"]:
+    return body.weights[:, _hand_joints(body, side)].sum(1)
+
+
 @cache
-def hand_skin(body: BodyModel, side: str) -> Skin:
-    return thinned_skin(body, SPACING, among=body.weights[:, hand_joints(body, side)].sum(1) > 0.2)
+def hand_probes(body: BodyModel, side: str) -> Probes:
+    return Probes.on(body, HANDS.spacing_m, among=hand_weights(body, side) > HANDS.least_weight)
 
 
-def with_curl(fit: Fit, body: BodyModel, fingers: list[int], curls: tuple[float, ...]) -> Fit:
-    """One copy of the fit for each curl."""
-    copies = fit[[0] * len(curls)]
-    postures = torch.stack([on_both_sides(hand(curl), body.joint_names) for curl in curls])
+def _curled_copies(fit: Fit, body: BodyModel, fingers: list[int]) -> Fit:
+    copies = fit[[0] * len(HANDS.starting_curls)]
+    postures = torch.stack([on_both_sides(hand(curl), body.joint_names) for curl in HANDS.starting_curls])
     copies.angles[:, fingers] = postures[:, fingers].to(copies.angles.device)
     return copies
 
 
-def fit_hand(fit: Fit, body: BodyModel, side: str, target: Target, noise: float) -> Fit:
-    joints, skin = hand_joints(body, side), hand_skin(body, side)
-    starts = with_curl(fit, body, joints[1:], STARTING_CURLS)
-    posed = starts.posed(skin.body)
+def _points_of_hand(target: Target, fit: Fit, starts: Fit, body: BodyModel, side: str) -> Target:
+    posed = starts.posed(hand_probes(body, side).body)
     knuckle = posed.joints[0, body.joint_names.index(f"{side}_middle1")]
-    near = target.only(((target.points[0] - knuckle).norm(dim=1) < AROUND_KNUCKLE).nonzero()[:, 0])
-    # The hip that a hand rests on belongs to the hip.
-    others = fit.posed(body).vertices[0, (body.weights[:, joints].sum(1) < 0.2) & (body.areas > 0)]
-    to_hand = Neighbours(posed.vertices.flatten(0, 1)).query(near.points[0])[0]
-    own = (to_hand < Neighbours(others).query(near.points[0])[0] - 0.003).nonzero()[:MOST_POINTS, 0]
-    if len(own) < FEWEST_POINTS or noise >= NOISIEST:
-        return fit
+    near = target.subset(((target.points[0] - knuckle).norm(dim=1) < HANDS.around_knuckle_m).nonzero()[:, 0])
+    rest = fit.posed(body).vertices[0, (hand_weights(body, side) < HANDS.least_weight) & (body.areas > 0)]
+    to_hand, to_rest = (
+        Neighbours(vertices).query(near.points[0])[0] for vertices in (posed.vertices.flatten(0, 1), rest)
+    )
+    return near.subset((to_hand < to_rest - HANDS.margin_m).nonzero()[: HANDS.most_points, 0])
 
-    near = near.only(own)
-    nowhere = Anchors(skin.body.subset(own[:0]), posed.vertices[:, :0], posed.vertices[:, :0, 0])
-    fits = refine(
-        starts,
-        skin,
-        near,
-        nowhere,
-        replace(STAGE, moving=tuple(joints)),
-        Known(load_prior(body.joint_names, own.device)),
-    )
-    posed = fits.posed(skin.body)
-    normals = posed_normals(skin.rest_normals(fits.betas), posed)
+
+def _score_hands(fits: Fit, probes: Probes, target: Target) -> Float[Tensor, " fits"]:
+    vertices, normals = probes.posed(fits)
     explained, covered = (
-        pairing(near, posed.vertices, normals).weights(0.01, SPACING).mean(1)
-        for pairing in (from_scan, from_skin)
+        pairing(target, vertices, normals).weights(HANDS.score_reach_m, HANDS.spacing_m).mean(1)
+        for pairing in (scan_to_skin, skin_to_scan)
     )
-    merit, best = (0.7 * explained + 0.3 * covered).max(0)
-    return fits[best[None]] if merit > LEAST_SEEN else fit
+    return HANDS.explained_share * explained + (1 - HANDS.explained_share) * covered
+
+
+def _fit_hand(fit: Fit, body: BodyModel, side: str, target: Target) -> Fit:
+    joints, probes = _hand_joints(body, side), hand_probes(body, side)
+    starts = _curled_copies(fit, body, joints[1:])
+    near = _points_of_hand(target, fit, starts, body, side)
+    if near.points.shape[1] < HANDS.fewest_points:
+        return fit
+    priors = Priors(load_prior(body.joint_names, fit.scale.device))
+    fits = fit_stage(starts, replace(HANDS.stage, moving_joints=tuple(joints)), probes, near, None, priors)
+    score, best = _score_hands(fits, probes, near).max(0)
+    return fits[best[None]] if score > HANDS.least_score else fit
 
 
 def relaxed_fingers(fit: Fit, body: BodyModel) -> Fit:
@@ -85,9 +110,10 @@ def relaxed_fingers(fit: Fit, body: BodyModel) -> Fit:
     return replace(fit, angles=torch.cat([fit.angles[:, :BODY_JOINTS], fingers.expand(len(fit), -1, -1)], 1))
 
 
-def fit_fingers(fit: Fit, body: BodyModel, target: Target, noise: float) -> Fit:
+def fit_fingers(fit: Fit, body: BodyModel, target: Target, noise_m: float) -> Fit:
     """One fit with its fingers fitted where the scan shows them, and relaxed where it does not."""
     fit = relaxed_fingers(fit, body)
-    for side in ("left", "right"):
-        fit = fit_hand(fit, body, side, target, noise)
+    if noise_m < HANDS.noisiest_m:
+        for side in SIDES:
+            fit = _fit_hand(fit, body, side, target)
     return fit

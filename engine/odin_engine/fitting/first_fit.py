@@ -15,6 +15,7 @@ from odin_engine.body.model import BodyModel
 from odin_engine.fitting.fit import Fit
 
 BETAS = 12
+"""About as many as a hundred landmarks can tell. Gauss-Newton fits the rest."""
 
 
 def smpl_layout(body: BodyModel) -> dict[str, np.ndarray]:

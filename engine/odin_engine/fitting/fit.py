@@ -1,6 +1,8 @@
 """The parameters being fitted, for a batch of hypotheses, of one scan or of several."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import torch
 from jaxtyping import Float
@@ -9,6 +11,39 @@ from torch import Tensor
 from odin_engine.body.angles import to_rotations
 from odin_engine.body.model import BodyModel, PosedBody, Skeleton
 from odin_engine.geometry.rotations import to_matrix
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each unknown lies in a step, and in a row of a Jacobian."""
+
+    joint_count: int
+    beta_count: int
+    """Only the leading betas may be solved for."""
+
+    place: ClassVar[slice] = slice(0, 3)
+    log_scale: ClassVar[slice] = slice(3, 4)
+    heading: ClassVar[slice] = slice(4, 7)
+
+    @classmethod
+    def of(cls, body: BodyModel) -> "Layout":
+        return cls(len(body.parents), body.shape_directions.shape[2])
+
+    @property
+    def angles(self) -> slice:
+        """Three for each joint below the root."""
+        return slice(self.heading.stop, self.heading.start + 3 * self.joint_count)
+
+    @property
+    def betas(self) -> slice:
+        return slice(self.angles.stop, self.size)
+
+    @property
+    def size(self) -> int:
+        return self.angles.stop + self.beta_count
+
+    def of_joints(self, joints: Sequence[int]) -> list[int]:
+        return [self.heading.start + 3 * joint + axis for joint in joints for axis in range(3)]
 
 
 @dataclass(frozen=True)
@@ -22,6 +57,10 @@ class Fit:
     scale: Float[Tensor, " fits"]
     place: Float[Tensor, "fits 3"]
 
+    @classmethod
+    def stack(cls, fits: Sequence["Fit"]) -> "Fit":
+        return cls(*map(torch.cat, zip(*(vars(fit).values() for fit in fits), strict=True)))
+
     def __len__(self) -> int:
         return len(self.scale)
 
@@ -32,7 +71,7 @@ class Fit:
         rows = list(range(len(self)))
         for other, row in enumerate(chosen):
             rows[row] = len(self) + other
-        return stacked([self, others])[rows]
+        return Fit.stack([self, others])[rows]
 
     def rotations(self, body: BodyModel) -> Float[Tensor, "fits joints 3 3"]:
         return torch.cat([self.heading[:, None], to_rotations(self.angles, body.joint_names)[:, 1:]], 1)
@@ -49,18 +88,16 @@ class Fit:
         scale, place = self.scale[:, None, None], self.place[:, None]
         return replace(posed, vertices=place + scale * posed.vertices, joints=place + scale * posed.joints)
 
-    def stepped(self, step: Float[Tensor, "fits unknowns"]) -> "Fit":
-        """The unknowns are the place, the log of the scale, each joint's angles, and the leading betas."""
-        place, log_scale, turns, betas = step.tensor_split([3, 4, 4 + self.angles[0].numel()], 1)
-        turns = turns.unflatten(1, (-1, 3))
+    def centred_on(self, places: Float[Tensor, "fits verts 3"], body: BodyModel) -> "Fit":
+        """Moved so that the body's vertices have the mean of `places`."""
+        return replace(self, place=self.place + (places - self.posed(body).vertices).mean(1))
+
+    def stepped(self, step: Float[Tensor, "fits unknowns"], layout: Layout) -> "Fit":
+        pad = torch.nn.functional.pad
         return Fit(
-            heading=to_matrix(turns[:, 0]) @ self.heading,
-            angles=self.angles + torch.cat([0 * turns[:, :1], turns[:, 1:]], 1),
-            betas=self.betas + torch.nn.functional.pad(betas, (0, self.betas.shape[1] - betas.shape[1])),
-            scale=self.scale * log_scale[:, 0].exp(),
-            place=self.place + place,
+            heading=to_matrix(step[:, layout.heading]) @ self.heading,
+            angles=self.angles + pad(step[:, layout.angles], (3, 0)).unflatten(1, (-1, 3)),
+            betas=self.betas + pad(step[:, layout.betas], (0, self.betas.shape[1] - layout.beta_count)),
+            scale=self.scale * step[:, layout.log_scale][:, 0].exp(),
+            place=self.place + step[:, layout.place],
         )
-
-
-def stacked(fits: list[Fit]) -> Fit:
-    return Fit(*map(torch.cat, zip(*(vars(fit).values() for fit in fits), strict=True)))

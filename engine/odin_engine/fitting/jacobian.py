@@ -13,8 +13,9 @@ from odin_engine.geometry.rotations import rotate
 class Linearised:
     """A fit's skeleton, ready to give the Jacobian of any vertices that it carries."""
 
-    def __init__(self, fit: Fit, body: BodyModel) -> None:
-        self.fit, self.skeleton = fit, fit.skeleton(body)
+    def __init__(self, fit: Fit, body: BodyModel, progress: float = 0.0) -> None:
+        """`progress` runs from 0 at a solve's first step to 1 at its last."""
+        self.fit, self.body, self.progress, self.skeleton = fit, body, progress, fit.skeleton(body)
         self.posed = posed = self.carrying(body)
         above = parent_index(body.parents, fit.scale.device)
         parent_turns = posed.turns[:, above]
@@ -33,10 +34,14 @@ class Linearised:
     def carrying(self, body: BodyModel) -> PosedBody:
         return self.fit.placed(body.on(self.skeleton))
 
+    def of_vertices(self, body: BodyModel, posed: PosedBody) -> Float[Tensor, "fits verts 3 unknowns"]:
+        axes = torch.eye(3, device=posed.vertices.device).expand(*posed.vertices.shape, 3)
+        return self.along(axes, body, posed)
+
     def along(
         self, directions: Float[Tensor, "fits verts each 3"], body: BodyModel, posed: PosedBody
     ) -> Float[Tensor, "fits verts each unknowns"]:
-        """How far each vertex moves along each of its directions, for a unit of each unknown.
+        """How far each vertex moves along each of its directions, for a unit of each unknown of the Layout.
 
         A vertex between two bones is taken to turn about their joint from where it is now, not from
         where each bone alone would put it. That is exact for a straight joint, and a fraction of the cost.

@@ -1,7 +1,7 @@
 """Surface detail: a smooth offset for each vertex, in the zero pose, that carries the skin onto the scan."""
 
+from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 import torch
 from jaxtyping import Float
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from odin_engine.body.model import BodyModel
 from odin_engine.fitting.fit import Fit
-from odin_engine.fitting.matching import Target, from_scan, from_skin
+from odin_engine.fitting.matching import Target, scan_to_skin, skin_to_scan
 from odin_engine.geometry.laplacian import Laplacian, conjugate_gradients
 from odin_engine.geometry.mesh import vertex_normals
 from odin_engine.geometry.neighbours import Neighbours, gather
@@ -19,22 +19,34 @@ from odin_engine.geometry.sums import binned
 Offsets = Float[Tensor, "fits verts 3"]
 
 
-class Round(NamedTuple):
-    smoothing: float
+@dataclass(frozen=True)
+class OffsetRound:
+    """One pairing of skin and scan, and one linear solve."""
+
+    smoothing_m: float
     """The length over which offsets are smoothed."""
-    reach: float
+    reach_m: float
+    """How far apart a pair may be and still count."""
     points: int | None
+    """Enough to leave no gap as wide as the smoothing. None takes all."""
+    smoothing_per_noise: float = 4.0
+    """The least smoothing, in standard deviations of the noise, which would else pass for detail."""
+    reach_per_noise: float = 3.0
+    """The least reach, likewise, so that nearly all of a noisy surface counts."""
+    decay: float = 0.004
+    """Draws offsets to zero where the scan says nothing, over `smoothing_m / sqrt(decay)`."""
+    spacing_m: float = 0.012
+    """Between the body's vertices."""
+    solver_steps: int = 40
+    """Conjugate gradients reach one edge further at each, and start from the round before."""
 
 
-ROUNDS = (Round(0.045, 0.06, 3000), Round(0.022, 0.03, 6000), Round(0.01, 0.015, None))
-FADE = 0.004
-"""Draws offsets to zero where the scan has nothing to say."""
-SOLVER_STEPS = 40
-SPACING = 0.012
+ROUNDS = (OffsetRound(0.045, 0.06, 3000), OffsetRound(0.022, 0.03, 6000), OffsetRound(0.01, 0.015, None))
+"""From a coat's thickness down to the mesh's own spacing, halving."""
 
 
 @cache
-def membrane(body: BodyModel) -> Laplacian:
+def _membrane(body: BodyModel) -> Laplacian:
     """Equal weights along the quads' edges, which on near-square quads is the cotangent Laplacian.
 
     Each hidden vertex is also tied to the nearest skin, so that an eye goes where its socket goes.
@@ -46,49 +58,56 @@ def membrane(body: BodyModel) -> Laplacian:
     return Laplacian.of(edges, body.areas.new_full((len(edges),), 0.5), len(body.areas))
 
 
-def pulls_on(
-    vertices: Offsets, normals: Offsets, body: BodyModel, target: Target, reach: Tensor
+def _weighted_heights(
+    vertices: Offsets, normals: Offsets, body: BodyModel, target: Target, reach_m: Tensor, spacing_m: float
 ) -> Float[Tensor, "fits verts 2"]:
     exposed = (body.areas > 0).nonzero()[:, 0]
     vertices, normals = vertices[:, exposed], normals[:, exposed]
-    pairs = from_scan(target, vertices, normals)
-    weights = pairs.weights(reach, 2 * SPACING) * target.shares * body.areas.sum()
-    sums = binned(pairs.pulls(weights), exposed[pairs.partners], len(body.areas))
-    pairs = from_skin(target, vertices, normals)
-    weights = pairs.weights(reach / 2, SPACING) * gather(target.trust, pairs.partners) * body.areas[exposed]
-    sums[:, exposed] += pairs.pulls(weights)
+    pairs = scan_to_skin(target, vertices, normals)
+    weights = pairs.weights(reach_m, 2 * spacing_m) * target.shares * body.areas.sum()
+    sums = binned(pairs.weighted_heights(weights), exposed[pairs.partners], len(body.areas))
+    pairs = skin_to_scan(target, vertices, normals)
+    weights = pairs.weights(reach_m / 2, spacing_m) * gather(target.trust, pairs.partners)
+    sums[:, exposed] += pairs.weighted_heights(weights * body.areas[exposed])
     return sums
 
 
-def improved(
-    offsets: Offsets, fits: Fit, body: BodyModel, target: Target, noise: Float[Tensor, " fits"], one: Round
+def _solve_round(
+    offsets: Offsets, fits: Fit, body: BodyModel, target: Target, noise_m: Tensor, config: OffsetRound
 ) -> Offsets:
     posed = fits.posed(body, offsets)
     normals = vertex_normals(posed.vertices, body.faces)
-    reach = (3 * noise[:, None]).clamp_min(one.reach)
-    sums = pulls_on(posed.vertices, normals, body, target.only(slice(one.points)), reach)
-    weights, pulls = sums.split(1, -1)
+    reach_m = (config.reach_per_noise * noise_m[:, None]).clamp_min(config.reach_m)
+    target = target.leading(config.points)
+    sums = _weighted_heights(posed.vertices, normals, body, target, reach_m, config.spacing_m)
+    weights, heights = sums.split(1, -1)
 
     # Solved in the zero pose, where nothing has to be inverted at a joint that is folded flat.
-    rising = fits.scale[:, None, None] * rotate(posed.vertex_turns.mT, normals)
-    laplacian, fade, drawn = membrane(body), FADE * body.areas[:, None], weights * rising
-    stiffness = (4 * noise[:, None, None]).clamp_min(one.smoothing).square()
+    jacobian = fits.scale[:, None, None] * rotate(posed.vertex_turns.mT, normals)
+    laplacian, decay, weighted = _membrane(body), config.decay * body.areas[:, None], weights * jacobian
+    stiffness = (config.smoothing_per_noise * noise_m[:, None, None]).clamp_min(config.smoothing_m).square()
 
-    def on_scan(field: Offsets) -> Offsets:
-        return drawn * (rising * field).sum(-1, keepdim=True)
+    def data_term(field: Offsets) -> Offsets:
+        return weighted * (jacobian * field).sum(-1, keepdim=True)
 
-    def apply(field: Offsets) -> Offsets:
-        return on_scan(field).addcmul_(stiffness, laplacian(field)).addcmul_(fade, field)
+    def hessian(field: Offsets) -> Offsets:
+        return data_term(field).addcmul_(stiffness, laplacian(field)).addcmul_(decay, field)
 
-    diagonal = drawn * rising + stiffness * laplacian.degrees + fade
-    return conjugate_gradients(apply, rising * pulls + on_scan(offsets), offsets, diagonal, SOLVER_STEPS)
+    diagonal = weighted * jacobian + stiffness * laplacian.degrees + decay
+    wanted = jacobian * heights + data_term(offsets)
+    return conjugate_gradients(hessian, wanted, offsets, diagonal, config.solver_steps)
 
 
 def fit_offsets(
-    fits: Fit, body: BodyModel, target: Target, noise: Float[Tensor, " fits"], rounds: tuple[Round, ...]
+    fits: Fit,
+    body: BodyModel,
+    target: Target,
+    noise_m: Float[Tensor, " fits"],
+    rounds: tuple[OffsetRound, ...] = ROUNDS,
+    start: Offsets | None = None,
 ) -> Offsets:
     """A noisier scan gets smoother offsets."""
-    offsets = body.template.new_zeros(len(fits), *body.template.shape)
-    for one in rounds:
-        offsets = improved(offsets, fits, body, target, noise, one)
+    offsets = body.template.new_zeros(len(fits), *body.template.shape) if start is None else start
+    for config in rounds:
+        offsets = _solve_round(offsets, fits, body, target, noise_m, config)
     return offsets

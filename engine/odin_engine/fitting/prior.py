@@ -13,7 +13,8 @@ from odin_engine.body.asset import ASSETS
 from odin_engine.body.skeleton import SMPL_IN_SMPLH, SMPL_NAMES, SMPLH_NAMES
 
 PRIOR_FILE = ASSETS / "pose_prior.safetensors"
-LEAST_SPREAD = 0.02
+LEAST_SPREAD_RAD = 0.02
+"""Radians added to every angle's spread, since some joints never move in the clips."""
 
 
 class PosePrior(Protocol):
@@ -44,5 +45,7 @@ def load_prior(names: tuple[str, ...], device: torch.device) -> GaussianPrior:
     stored = load_file(PRIOR_FILE, str(device))
     joints = SMPL_IN_SMPLH if names == SMPL_NAMES else range(len(SMPLH_NAMES))
     kept = [3 * joint + axis for joint in joints[1:] for axis in range(3)]
-    covariance = stored["covariance"][kept][:, kept] + LEAST_SPREAD**2 * torch.eye(len(kept), device=device)
+    covariance = stored["covariance"][kept][:, kept] + LEAST_SPREAD_RAD**2 * torch.eye(
+        len(kept), device=device
+    )
     return GaussianPrior(stored["mean"][kept], covariance.inverse())

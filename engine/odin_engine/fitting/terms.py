@@ -1,6 +1,6 @@
-"""What the fit minimises. Each term adds itself to the normal equations, in units of its own variance."""
+"""What the fit minimises. Each term's fields are its data, then its tuning."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from jaxtyping import Float
@@ -8,57 +8,56 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from odin_engine.body.angles import limits
-from odin_engine.body.collision import Balls
+from odin_engine.body.collision import Balls, fill_with_balls
 from odin_engine.body.model import BodyModel
-from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.jacobian import Linearised
-from odin_engine.fitting.matching import Target, from_scan, from_skin
+from odin_engine.fitting.matching import Target, scan_to_skin, skin_to_scan
 from odin_engine.fitting.prior import PosePrior
-from odin_engine.fitting.probes import Skin
+from odin_engine.fitting.probes import Probes, posed_normals, riding_on_joints
+from odin_engine.fitting.solver import NormalEquations
 from odin_engine.geometry.neighbours import gather
 from odin_engine.geometry.sums import binned
 
-LIMIT_STIFFNESS = 2000.0
-COLLISION_STIFFNESS = 1 / 0.02**2
-ALLOWED_OVERLAP = 0.04
-DEEPEST_OVERLAPS = 6
-SIZE_STIFFNESS = 4.0
-ORDINARY_SHAPE = 20.0
-CLOTH_DOUBT = 0.6
-"""Scan above the skin may be cloth, and counts this much. Skin above the scan is always wrong."""
+Weight = Float[Tensor, "fits 1"] | float
 
 
-class Equations:
-    """The Gauss-Newton system: `hessian @ step = pull`."""
+@dataclass(frozen=True)
+class SurfaceTerm:
+    """Point to plane, because point to point stalls on limbs that slide along themselves.
 
-    def __init__(self, fit: Fit, betas: int) -> None:
-        self.angles = slice(7, 4 + fit.angles[0].numel())
-        self.betas = slice(self.angles.stop, self.angles.stop + betas)
-        self.pull = fit.scale.new_zeros(len(fit), self.betas.stop)
-        self.hessian = torch.diag_embed(self.pull)
+    Pairs are chosen afresh at each step. All those at a vertex act along its normal, so they add up to
+    one row for each vertex.
+    """
 
-    def add_rows(
-        self, jacobian: Float[Tensor, "fits rows unknowns"], wanted: Tensor, weights: Tensor
-    ) -> None:
-        weighted = (jacobian * weights[..., None]).mT
-        self.hessian.baddbmm_(weighted, jacobian)
-        self.pull += (weighted @ wanted[..., None])[..., 0]
+    probes: Probes
+    rest_normals: Float[Tensor, "fits verts 3"]
+    target: Target
+    reach_m: tuple[float, float]
+    """How far apart a pair may be and still count, at the first step and at the last."""
+    weight: float
+    """Per square metre, shared among all of the scan's points."""
+    skin_to_scan_share: Weight | None
+    """How much the skin seeks the scan, beside the scan seeking the skin. None or zero for a partial scan."""
+    cloth_share: float = 0.6
+    """Scan above the skin may be cloth, and counts this much. Skin above the scan is always wrong."""
 
-    def add_springs(self, unknowns: slice, wanted: Tensor, stiffness: Tensor | float) -> None:
-        self.hessian.diagonal(dim1=1, dim2=2)[:, unknowns] += stiffness
-        self.pull[:, unknowns] += stiffness * wanted
-
-    def hold_all_but(self, unknowns: list[int]) -> None:
-        held = torch.ones_like(self.pull[0])
-        held[unknowns] = 0
-        self.add_springs(slice(None), 0 * held, 1e15 * held)
-
-    def solve(self) -> Float[Tensor, "fits unknowns"]:
-        """No step for a fit whose system is degenerate."""
-        # Not LU: MKL's gives nonsense on batches of large matrices once torch.set_num_threads was called.
-        factor, failed = torch.linalg.cholesky_ex(self.hessian.double())
-        step = torch.cholesky_solve(self.pull.double()[..., None], factor)[..., 0].float()
-        return step.where(failed[:, None] == 0, 0)
+    def add_to(self, equations: NormalEquations, at: Linearised) -> None:
+        first, last = self.reach_m
+        reach = first * (last / first) ** at.progress
+        target, body, spacing = self.target, self.probes.body, self.probes.spacing_m
+        vertices, normals = at.posed.vertices, posed_normals(self.rest_normals, at.posed)
+        pairs = scan_to_skin(target, vertices, normals)
+        weights = pairs.weights(reach, spacing) * target.shares
+        weights = weights * torch.where(pairs.heights > reach / 3, self.cloth_share, 1.0)
+        sums = binned(pairs.weighted_heights(weights), pairs.partners, len(body.areas))
+        if self.skin_to_scan_share is not None:
+            pairs = skin_to_scan(target, vertices, normals)
+            weights = pairs.weights(reach, spacing) * gather(target.trust, pairs.partners)
+            shares = body.areas / body.areas.sum()
+            sums += pairs.weighted_heights(self.skin_to_scan_share * weights * shares)
+        weights, heights = sums.unbind(-1)
+        jacobian = at.along(normals[:, :, None], body, at.posed)[:, :, 0]
+        equations.add_rows(jacobian, heights / (weights + 1e-12), self.weight * weights)
 
 
 @dataclass(frozen=True)
@@ -66,82 +65,167 @@ class Anchors:
     """Where the network, or the user, put some points of the body."""
 
     body: BodyModel
+    """Its vertices are those points."""
     places: Float[Tensor, "fits points 3"]
-    spreads: Float[Tensor, "fits points"]
+    spreads_m: Float[Tensor, "fits points"]
 
-    def __getitem__(self, chosen: Tensor | slice | list[int]) -> "Anchors":
-        return Anchors(self.body, self.places[chosen], self.spreads[chosen])
+    def __getitem__(self, fits: Tensor | slice | list[int]) -> "Anchors":
+        return Anchors(self.body, self.places[fits], self.spreads_m[fits])
 
-
-def add_anchors(equations: Equations, linear: Linearised, anchors: Anchors, strength: Tensor | float) -> None:
-    posed = linear.carrying(anchors.body)
-    gaps = anchors.places - posed.vertices
-    # Cauchy's weights, since a few of the points are simply wrong.
-    weights = strength / (anchors.spreads.square() + gaps.square().sum(-1) / 4)
-    axes = torch.eye(3, device=gaps.device).expand(*gaps.shape, 3)
-    jacobian = linear.along(axes, anchors.body, posed).flatten(1, 2)
-    equations.add_rows(jacobian, gaps.flatten(1), weights.repeat_interleave(3, 1))
+    def leading(self, betas: int) -> "Anchors":
+        return replace(self, body=self.body.leading(betas))
 
 
-def add_surface(
-    equations: Equations,
-    linear: Linearised,
-    skin: Skin,
-    normals: Float[Tensor, "fits verts 3"],
-    target: Target,
-    reach: float,
-    strength: float,
-    both_ways: Tensor | float | None,
-) -> None:
-    """Point to plane, because point to point stalls on limbs that slide along themselves.
+@dataclass(frozen=True)
+class AnchorTerm:
+    """Point to point, which stops a limb rolling or sliding along itself."""
 
-    Every pair at a vertex pulls along that vertex's normal, so they add up to one row for each vertex.
-    """
-    posed, areas = linear.posed, skin.body.areas
-    pairs = from_scan(target, posed.vertices, normals)
-    weights = pairs.weights(reach, skin.spacing) * target.shares
-    weights = weights * torch.where(pairs.heights > reach / 3, CLOTH_DOUBT, 1.0)
-    total = binned(pairs.pulls(weights), pairs.partners, len(areas))
-    if both_ways is not None:
-        pairs = from_skin(target, posed.vertices, normals)
-        weights = pairs.weights(reach, skin.spacing) * gather(target.trust, pairs.partners)
-        total += pairs.pulls(both_ways * weights * (areas / areas.sum()))
-    weights, pulls = total.unbind(-1)
-    jacobian = linear.along(normals[:, :, None], skin.body, posed)[:, :, 0]
-    equations.add_rows(jacobian, pulls / (weights + 1e-12), strength * weights)
+    anchors: Anchors
+    weight: Weight
+    outlier_spreads: float = 2.0
+    """Cauchy's scale: an anchor this many spreads away counts half, since a few are simply wrong."""
+
+    def add_to(self, equations: NormalEquations, at: Linearised) -> None:
+        anchors = self.anchors
+        posed = at.carrying(anchors.body)
+        gaps = anchors.places - posed.vertices
+        weights = self.weight / (anchors.spreads_m.square() + gaps.square().sum(-1) / self.outlier_spreads**2)
+        jacobian = at.of_vertices(anchors.body, posed).flatten(1, 2)
+        equations.add_rows(jacobian, gaps.flatten(1), weights.repeat_interleave(3, 1))
 
 
-def add_collisions(equations: Equations, linear: Linearised, balls: Balls, centres: BodyModel) -> None:
-    posed = linear.carrying(centres)
-    scale = linear.fit.scale[:, None, None]
-    deepest = (scale * balls.overlaps_m(posed.vertices / scale)).flatten(1).topk(DEEPEST_OVERLAPS)
-    depths = (deepest.values - ALLOWED_OVERLAP).relu()
-    axes = torch.eye(3, device=scale.device).expand(*posed.vertices.shape, 3)
-    moves = linear.along(axes, centres, posed)
-    first, second = deepest.indices // len(balls.joints), deepest.indices % len(balls.joints)
-    apart = normalize(gather(posed.vertices, first) - gather(posed.vertices, second), dim=-1)
-    jacobian = (apart[..., None] * (gather(moves, first) - gather(moves, second))).sum(-2)
-    equations.add_rows(jacobian, depths, COLLISION_STIFFNESS * (depths > 0))
+@dataclass(frozen=True)
+class CollisionTerm:
+    """Pushes apart the balls that fill the body."""
+
+    balls: Balls
+    centres: BodyModel
+    allowed_m: float = 0.04
+    """Flesh yields about this much, as between a thigh and the belly."""
+    spread_m: float = 0.02
+    deepest: int = 6
+    """A fixed number of pairs, so that the system's shape does not depend on the pose."""
+
+    @classmethod
+    def of(cls, probes: Probes) -> "CollisionTerm":
+        balls = fill_with_balls(probes.whole)
+        return cls(balls, riding_on_joints(probes.body, balls.joints, balls.arms_m))
+
+    def add_to(self, equations: NormalEquations, at: Linearised) -> None:
+        posed, count = at.carrying(self.centres), len(self.balls.joints)
+        scale = at.fit.scale[:, None, None]
+        overlaps = (scale * self.balls.overlaps_m(posed.vertices / scale)).flatten(1).topk(self.deepest)
+        depths = (overlaps.values - self.allowed_m).relu()
+        moves = at.of_vertices(self.centres, posed)
+        first, second = overlaps.indices // count, overlaps.indices % count
+        apart = normalize(gather(posed.vertices, first) - gather(posed.vertices, second), dim=-1)
+        jacobian = (apart[..., None] * (gather(moves, first) - gather(moves, second))).sum(-2)
+        equations.add_rows(jacobian, depths, 1 / self.spread_m**2 * (depths > 0))
 
 
-def add_priors(
-    equations: Equations,
-    fit: Fit,
-    body: BodyModel,
-    prior: PosePrior,
-    pose_strength: float,
-    shape_strength: float,
-) -> None:
-    angles = fit.angles[:, 1:].flatten(1)
-    stiffness, pull = prior.springs(fit.angles)
-    equations.hessian[:, equations.angles, equations.angles] += pose_strength * stiffness
-    equations.pull[:, equations.angles] += pose_strength * pull
-    back_inside = angles.clamp(*limits(body.joint_names, angles.device)[:, 1:].flatten(1)) - angles
-    equations.add_springs(equations.angles, back_inside, LIMIT_STIFFNESS * (back_inside != 0))
-    # Student's t: a figure that is plainly no ordinary person is let go further.
-    betas = fit.betas[:, : body.shape_directions.shape[2]]
-    oddness = betas[:, 1:].square().sum(1, keepdim=True) / ORDINARY_SHAPE
-    stiffness = (shape_strength * oddness.clamp_min(1) ** -1.5).expand_as(betas).clone()
-    # The first beta is size. Shrinking it as the scale grows would make all the others cheaper.
-    stiffness[:, :1] = (SIZE_STIFFNESS * stiffness[:, :1]).clamp_min(shape_strength)
-    equations.add_springs(equations.betas, -betas, stiffness)
+@dataclass(frozen=True)
+class PoseTerm:
+    prior: PosePrior
+    weight: float
+
+    def add_to(self, equations: NormalEquations, at: Linearised) -> None:
+        angles = equations.layout.angles
+        hessian, negative_gradient = self.prior.springs(at.fit.angles)
+        equations.hessian[:, angles, angles] += self.weight * hessian
+        equations.negative_gradient[:, angles] += self.weight * negative_gradient
+
+
+@dataclass(frozen=True)
+class JointLimitTerm:
+    weight: float = 2000.0
+    """Per square radian past a limit: a spread of 1.3 degrees."""
+
+    def add_to(self, equations: NormalEquations, at: Linearised) -> None:
+        angles = at.fit.angles[:, 1:].flatten(1)
+        back_inside = angles.clamp(*limits(at.body.joint_names, angles.device)[:, 1:].flatten(1)) - angles
+        equations.add_diagonal(equations.layout.angles, back_inside, self.weight * (back_inside != 0))
+
+
+@dataclass(frozen=True)
+class ShapeTerm:
+    """Heavy-tailed, like Student's t: a figure that is plainly no ordinary person is let go further."""
+
+    weight: float
+    ordinary: float = 20.0
+    """The sum of squared betas, size apart, up to which the prior is Gaussian."""
+    size_factor: float = 4.0
+    """The first beta is size. Shrinking it as the scale grows would make all the others cheaper."""
+
+    def add_to(self, equations: NormalEquations, at: Linearised) -> None:
+        betas = at.fit.betas[:, : equations.layout.beta_count]
+        oddness = betas[:, 1:].square().sum(1, keepdim=True) / self.ordinary
+        weights = (self.weight * oddness.clamp_min(1) ** -1.5).expand_as(betas).clone()
+        weights[:, :1] = (self.size_factor * weights[:, :1]).clamp_min(self.weight)
+        equations.add_diagonal(equations.layout.betas, -betas, weights)
+
+
+@dataclass(frozen=True)
+class ScaleTerm:
+    scale: Float[Tensor, " fits"]
+    weight: float = 1e9
+    """On the scale's logarithm: as good as exact."""
+
+    def add_to(self, equations: NormalEquations, at: Linearised) -> None:
+        residuals = (self.scale / at.fit.scale).log()[:, None]
+        equations.add_diagonal(equations.layout.log_scale, residuals, self.weight)
+
+
+@dataclass(frozen=True)
+class HeightTerm:
+    """The shaped body's height in the zero pose."""
+
+    whole: BodyModel
+    height_m: float
+    weight: float = 1e7
+    """Per square metre: a spread of 0.3 mm."""
+
+    def add_to(self, equations: NormalEquations, at: Linearised) -> None:
+        layout, directions = equations.layout, self.whole.shape_directions
+        heights = self.whole.shaped(at.fit.betas)[0][..., 1]
+        rates = directions[heights.argmax(1), 1] - directions[heights.argmin(1), 1]
+        jacobian = torch.zeros_like(equations.negative_gradient)
+        jacobian[:, layout.betas] = rates[:, : layout.beta_count]
+        short = (self.height_m - (heights.amax(1) - heights.amin(1)))[:, None]
+        equations.add_rows(jacobian[:, None], short, torch.full_like(short, self.weight))
+
+
+@dataclass(frozen=True)
+class DampingTerm:
+    """Levenberg's, on all but the betas, which their prior already holds."""
+
+    weight: float = 4.0
+    """Per square radian: it keeps a step of a joint that nothing sees to about half a radian."""
+
+    def add_to(self, equations: NormalEquations, at: Linearised) -> None:
+        equations.add_diagonal(slice(equations.layout.angles.stop), 0.0, self.weight)
+
+
+@dataclass(frozen=True)
+class InertiaTerm:
+    """Draws each angle toward its value in the frame before."""
+
+    previous_angles: Float[Tensor, "fits joints 3"]
+    weight: float
+
+    def add_to(self, equations: NormalEquations, at: Linearised) -> None:
+        residuals = (self.previous_angles - at.fit.angles)[:, 1:].flatten(1)
+        equations.add_diagonal(equations.layout.angles, residuals, self.weight)
+
+
+@dataclass(frozen=True)
+class HoldTerm:
+    """Only these joints move; the place, size and shape stay."""
+
+    moving_joints: tuple[int, ...]
+    weight: float = 1e15
+    """Far above any other, and within what the double-precision solve can take."""
+
+    def add_to(self, equations: NormalEquations, at: Linearised) -> None:
+        held = torch.ones_like(equations.negative_gradient[0])
+        held[equations.layout.of_joints(self.moving_joints)] = 0
+        equations.add_diagonal(slice(None), 0.0, self.weight * held)

@@ -4,6 +4,9 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+PLANE_NEIGHBOURS = 12
+"""Two rings around a point: enough to average noise, and few enough to stay on one side of a limb."""
+
 
 def covariance(groups: Float[Tensor, "points near 3"]) -> Float[Tensor, "points 3 3"]:
     centred = groups - groups.mean(1, keepdim=True)
@@ -13,6 +16,12 @@ def covariance(groups: Float[Tensor, "points near 3"]) -> Float[Tensor, "points 
 def plane_normals(neighbourhoods: Float[Tensor, "points near 3"]) -> Float[Tensor, "points 3"]:
     """The direction in which each neighbourhood is thinnest, with an arbitrary sign."""
     return torch.linalg.eigh(covariance(neighbourhoods)).eigenvectors[..., 0]
+
+
+def noise_of(neighbourhoods: Float[Tensor, "points near 3"], normals: Float[Tensor, "points 3"]) -> float:
+    """A standard deviation, from how far each neighbourhood's first point stands off the next five."""
+    heights = ((neighbourhoods[:, 0] - neighbourhoods[:, 1:6].mean(1)) * normals).sum(1)
+    return 1.4 * float(heights.abs().median())
 
 
 def oriented(

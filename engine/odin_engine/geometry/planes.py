@@ -10,9 +10,28 @@ from odin_engine.geometry.sampling import face_normals
 
 Points = Float[np.ndarray, "points 3"]
 
-TRIALS = 256
-LEAST_SHARE = 0.1
-THICKEST_BOARD = 0.08
+
+@dataclass(frozen=True)
+class PlaneConfig:
+    """Lengths are in spreads of the points: about 45 cm for a lone person."""
+
+    trials: int = 256
+    """Random planes. A wall that holds a tenth of the points is tried 25 times."""
+    trial_thickness: float = 0.02
+    """Half of a trial's, before its noise is known."""
+    thickest: float = 0.06
+    """Half of the noisiest plane's."""
+    least_share: float = 0.1
+    """Of the points. A smaller plane does not mislead the network."""
+    most_beside: float = 0.25
+    """Points in the layers on both sides of a sheet, as a share of its own. A slice of a body has 2."""
+    thickest_board: float = 0.08
+    """The underside of a turntable lies this close to its top."""
+    least_overhang: float = 0.19
+    """The flat chest of a blocky character is a sharp sheet too, but reaches less far beyond the rest."""
+
+
+PLANES = PlaneConfig()
 
 
 @dataclass(frozen=True)
@@ -44,21 +63,21 @@ def fullest_slab(points: Points, rng: np.random.Generator) -> Slab:
     """The plane that most points lie near, as thick as they are noisy."""
     size = spread(points)
     # Two corners are near the first, so that a trial finds a wall that is a small share of a room.
-    near = cKDTree(points).query(points[:TRIALS], min(64, len(points)))[1]
+    near = cKDTree(points).query(points[: PLANES.trials], min(64, len(points)))[1]
     corners = points[
         np.column_stack([near[:, 0], rng.permuted(near[:, near.shape[1] // 2 :], axis=1)[:, :2]])
     ]
     normals = face_normals(corners)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-300
     heights = np.abs(points[:1000] @ normals.T - (corners[:, 0] * normals).sum(1))
-    best = ((heights < 0.02 * size).sum(0) * normals.any(1)).argmax()
-    slab = Slab(corners[best, 0], normals[best], 0.02 * size)
+    best = ((heights < PLANES.trial_thickness * size).sum(0) * normals.any(1)).argmax()
+    slab = Slab(corners[best, 0], normals[best], PLANES.trial_thickness * size)
     for _ in range(5):
         inside = points[slab.holds(points)]
         middle = inside.mean(0)
         normal = np.linalg.eigh((inside - middle).T @ (inside - middle))[1][:, 0]
         noise = 1.48 * np.median(np.abs((inside - middle) @ normal))
-        slab = Slab(middle, normal, float(np.clip(3.5 * noise, 1e-4 * size, 0.06 * size)))
+        slab = Slab(middle, normal, float(np.clip(3.5 * noise, 1e-4 * size, PLANES.thickest * size)))
     return slab
 
 
@@ -67,12 +86,10 @@ def is_support(slab: Slab, points: Points) -> bool:
     heights = slab.heights(points)
     inside = heights <= slab.half_thickness
     beside = ~inside & (heights < 3 * slab.half_thickness)
-    if inside.mean() < LEAST_SHARE or beside.sum() > 0.25 * inside.sum():
+    if inside.mean() < PLANES.least_share or beside.sum() > PLANES.most_beside * inside.sum():
         return False
-    # The underside of a turntable lies close to all of its top, so it is not counted among the rest.
-    rest = points[heights > max(slab.half_thickness, THICKEST_BOARD * spread(points))]
+    rest = points[heights > max(slab.half_thickness, PLANES.thickest_board * spread(points))]
     if len(rest) < 0.01 * len(points):
         return inside.mean() > 0.4
-    # The flat chest of a blocky character is a sharp sheet too, but it does not reach far beyond the rest.
     reach = cKDTree(rest).query(points[inside][:300])[0]
-    return bool(np.median(reach) > 0.19 * spread(rest))
+    return bool(np.median(reach) > PLANES.least_overhang * spread(rest))

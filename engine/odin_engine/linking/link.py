@@ -10,7 +10,6 @@ from platformdirs import user_cache_path
 
 from odin_engine.body.asset import load_body
 from odin_engine.body.model import BodyModel
-from odin_engine.body.skeleton import SMPL_NAMES
 from odin_engine.errors import OdinError
 from odin_engine.geometry.mesh import vertex_areas
 from odin_engine.linking.finding import Stamped, find_model
@@ -29,10 +28,6 @@ class Link:
     """The built-in body on the user's vertices: without fingers, and with."""
     transfer: Transfer | None
     """Into the user's own model, if that is what was linked."""
-
-    @property
-    def takes_fingers(self) -> bool:
-        return self.body(fingers=True).joint_names != SMPL_NAMES
 
     def body(self, fingers: bool) -> BodyModel:
         """What the results' parameters are for."""

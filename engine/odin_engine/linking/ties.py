@@ -11,8 +11,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 from trimesh.triangles import closest_point, points_to_barycentric
 
-import odin_engine
-from odin_engine.body.asset import load_body
+from odin_engine.body.asset import CPU, load_body
 from odin_engine.body.model import BodyModel
 from odin_engine.errors import OdinError
 from odin_engine.formats.atomic import write_whole
@@ -20,6 +19,12 @@ from odin_engine.geometry.mesh import vertex_normals
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.geometry.rotations import to_matrix
 from odin_engine.linking.smpl_files import digest_of
+from odin_engine.registration.effort import EFFORTS
+from odin_engine.registration.fit.detail import add_fingers, add_offsets
+from odin_engine.registration.isolate.rough_pose import RoughPose
+from odin_engine.registration.models import load_models
+from odin_engine.registration.results import to_registration
+from odin_engine.registration.search import find_person
 from odin_engine.scan import Scan
 from odin_engine.schema.options import Options
 from odin_engine.schema.results import Hypothesis
@@ -98,10 +103,14 @@ def tie_to(fit: Hypothesis, mesh: Scan) -> Ties:
 
 def find_ties(name: str, mesh: Scan, joint_frames: np.ndarray | None) -> Ties:
     """On the CPU and with the shipped network, so that the link does not depend on who asks for it."""
+    options, rng = Options(fingers=True), np.random.default_rng(0)
+    rough = None if joint_frames is None else RoughPose.of(joint_frames)
     try:
-        fit = odin_engine.refine(mesh, joint_frames, Options(fingers=True, device="cpu")).best
+        person = find_person(mesh, load_models(CPU), options, rng, rough).best_only()
     except OdinError as error:
         raise OdinError(f"{name} cannot be linked. {error}") from error
+    points = EFFORTS[options.quality].detail_points
+    fit = to_registration(add_offsets([add_fingers(person)], points)[0], points).best
     covered = float(np.mean(fit.distances < 2 * ON_SKIN_M * fit.scale))
     if fit.confidence < LEAST_CONFIDENCE or covered < LEAST_ON_SKIN:
         raise OdinError(

@@ -8,12 +8,11 @@ from torch import Tensor
 
 from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import BODY_JOINTS, SMPL_NAMES, SMPLH_NAMES
-from odin_engine.fitting.fingers import hand_skin
+from odin_engine.fitting.fingers import hand_probes
 from odin_engine.fitting.fit import Fit
-from odin_engine.fitting.known import Known
 from odin_engine.fitting.matching import Target
-from odin_engine.fitting.probes import Skin, thinned_skin
-from odin_engine.fitting.refine import Stage, refine
+from odin_engine.fitting.probes import Probes
+from odin_engine.fitting.stage import Priors, Stage, fit_stage
 from odin_engine.fitting.terms import Anchors
 from odin_engine.linking.smpl_files import without_face
 from odin_engine.schema.results import Hypothesis
@@ -21,11 +20,18 @@ from odin_engine.schema.results import Hypothesis
 SKIN_SPACING, ANCHOR_SPACING = 0.03, 0.05
 SPREAD, HAND_SPREAD = 0.015, 0.005
 SCAN_POINTS = 4096
-TO_PLACES = Stage(steps=3, reach=(0, 0), surface=0, anchors=1.0, pose=0.1)
+TO_PLACES = Stage(steps=3, anchor_weight=1.0, pose_weight=0.1)
 # Held looser, the places give way to the model's own idea of how skin slides, which suits only people whom
 # it describes well. They already stand for what the scan lacks, so the skin need not seek the scan.
-TO_SCAN = Stage(steps=5, reach=(0.03, 0.02), surface=6e6, anchors=0.15, pose=0.1, both_ways=None)
-FINGERS_TO_PLACES = replace(TO_PLACES, steps=2, moving=tuple(range(BODY_JOINTS, len(SMPLH_NAMES))))
+TO_SCAN = Stage(
+    steps=5,
+    anchor_weight=0.15,
+    surface_weight=6e6,
+    reach_m=(0.03, 0.02),
+    skin_to_scan_share=None,
+    pose_weight=0.1,
+)
+FINGERS_TO_PLACES = replace(TO_PLACES, steps=2, moving_joints=tuple(range(BODY_JOINTS, len(SMPLH_NAMES))))
 
 
 def on_joints(fit: Fit, names: tuple[str, ...], others: tuple[str, ...]) -> Fit:
@@ -37,7 +43,7 @@ def on_joints(fit: Fit, names: tuple[str, ...], others: tuple[str, ...]) -> Fit:
 @dataclass(frozen=True)
 class Transfer:
     model: BodyModel
-    skin: Skin
+    probes: Probes
     """Of the model less its jaw and eyes, which a scan of a whole person says too little about."""
     anchored: Int[Tensor, " anchors"]
     spreads: Float[Tensor, " anchors"]
@@ -45,16 +51,16 @@ class Transfer:
     @classmethod
     def into(cls, model: BodyModel) -> "Transfer":
         body = without_face(model)
-        even = thinned_skin(body, ANCHOR_SPACING).vertices
+        even = Probes.on(body, ANCHOR_SPACING).vertices
         sides = () if body.joint_names == SMPL_NAMES else ("left", "right")
-        anchored = torch.cat([even, *(hand_skin(body, side).vertices for side in sides)])
+        anchored = torch.cat([even, *(hand_probes(body, side).vertices for side in sides)])
         spreads = torch.full_like(anchored, HAND_SPREAD, dtype=torch.float32)
         spreads[: len(even)] = SPREAD
-        return cls(model, thinned_skin(body, SKIN_SPACING), anchored, spreads)
+        return cls(model, Probes.on(body, SKIN_SPACING), anchored, spreads)
 
     @property
     def fitted_joints(self) -> tuple[str, ...]:
-        return self.skin.whole.joint_names
+        return self.probes.whole.joint_names
 
     def solve(
         self,
@@ -62,27 +68,27 @@ class Transfer:
         names: tuple[str, ...],
         places: Float[Tensor, "verts 3"],
         target: Target,
-        known: Known,
+        priors: Priors,
         like: Hypothesis | None = None,
     ) -> tuple[Fit, Float[Tensor, "verts 3"]]:
         """The fit and the offsets that put the model's vertices at `places`.
 
         `start` is the built-in body's fit, of the joints `names`. The betas and offsets of `like` are kept.
         """
-        skin, anchored = self.skin, self.skin.whole.subset(self.anchored)
+        probes, anchored = self.probes, self.probes.whole.subset(self.anchored)
         betas = torch.zeros_like(self.model.joint_directions[0, 0])
         if like is not None:
             betas, offsets = places.new_tensor(like.betas), places.new_tensor(like.offsets)
-            skin = skin.of_one_person(betas, offsets)
+            probes = probes.of_one_person(betas, offsets)
             anchored = anchored.of_one_person(betas, offsets[self.anchored])
         fit = replace(on_joints(start, names, self.fitted_joints), betas=betas[None])
-        if known.scale is not None:
-            fit = replace(fit, scale=known.scale)
+        if priors.scale is not None:
+            fit = replace(fit, scale=priors.scale)
         anchors = Anchors(anchored, places[None, self.anchored], self.spreads[None])
-        fit = replace(fit, place=fit.place + (anchors.places - fit.posed(anchored).vertices).mean(1))
+        fit = fit.centred_on(anchors.places, anchored)
         stages = [TO_PLACES, TO_SCAN] + [FINGERS_TO_PLACES] * (self.fitted_joints == SMPLH_NAMES)
         for stage in stages:
-            fit = refine(fit, skin, target.only(slice(SCAN_POINTS)), anchors, stage, known)
+            fit = fit_stage(fit, stage, probes, target.leading(SCAN_POINTS), anchors, priors)
 
         fit = on_joints(fit, self.fitted_joints, self.model.joint_names)
         if like is None:

@@ -1,7 +1,7 @@
 """Everything that registration loads once and keeps."""
 
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import torch
@@ -10,20 +10,25 @@ from torch import Tensor
 
 from odin_engine.body.asset import load_body
 from odin_engine.body.model import BodyModel
-from odin_engine.body.skeleton import PART_NAMES, SMPL_NAMES, part_of
-from odin_engine.device import choose_device
 from odin_engine.errors import OdinError
 from odin_engine.fitting.first_fit import FirstFitter
 from odin_engine.fitting.prior import PosePrior, load_prior
-from odin_engine.fitting.probes import Skin, joined, riding_on_joints, thinned_skin
-from odin_engine.linking.link import Link, link_for
-from odin_engine.linking.vposer import VPoser, VPoserPrior, load_vposer
+from odin_engine.fitting.probes import Probes, joined, riding_on_joints
 from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.registration.network.weights import WEIGHTS_FILE, load_denoiser
-from odin_engine.schema.options import Options
 
-COARSE_SPACING, COARSE_BETAS = 0.055, 24
-FINE_SPACING = 0.026
+
+@dataclass(frozen=True)
+class ProbeConfig:
+    coarse_spacing_m: float = 0.055
+    """About a wrist's width: enough to place a limb."""
+    coarse_betas: int = 24
+    """Later components are too fine for probes so far apart."""
+    fine_spacing_m: float = 0.026
+    """Twice the body's own spacing. The offsets add what is finer."""
+
+
+PROBES = ProbeConfig()
 
 
 @dataclass(frozen=True)
@@ -34,68 +39,41 @@ class Models:
     first_fit: FirstFitter
     ordered: BodyModel
     """A body whose vertices are the network's ordered points."""
-    coarse: Skin
-    fine: Skin
-    link: Link | None = None
-    vposer: VPoser | None = None
+    coarse: Probes
+    fine: Probes
+    prior: PosePrior
 
-    @property
-    def prior(self) -> PosePrior:
-        return self.prior_for(self.body.joint_names)
-
-    def shown(self, fitted: BodyModel) -> BodyModel:
-        """The body that a fit of the built-in one is reported for."""
-        return fitted if self.link is None else self.link.body(fitted.joint_names != SMPL_NAMES)
-
-    def prior_for(self, names: tuple[str, ...]) -> PosePrior:
-        built_in = load_prior(names, self.device)
-        return built_in if self.vposer is None else VPoserPrior(self.vposer, built_in)
-
-
-@cache
-def parts_of_joints(names: tuple[str, ...], device: torch.device) -> Float[Tensor, "joints parts"]:
-    return torch.eye(len(PART_NAMES), device=device)[[part_of(name) for name in names]]
-
-
-def part_shares(body: BodyModel) -> Float[Tensor, "verts parts"]:
-    """How much each vertex belongs to each of PART_NAMES."""
-    return body.weights @ parts_of_joints(body.joint_names, body.weights.device)
-
-
-def joints_as_vertices(body: BodyModel) -> BodyModel:
-    joints = torch.arange(len(body.parents), device=body.template.device)
-    return riding_on_joints(body, joints, torch.zeros_like(body.joint_template))
+    def of_one_person(self, betas: Float[Tensor, " betas"], offsets: Float[Tensor, "verts 3"]) -> "Models":
+        """With this shape for good, so that only the pose is fitted."""
+        return replace(
+            self,
+            ordered=self.ordered.of_one_person(betas),
+            coarse=self.coarse.of_one_person(betas, offsets),
+            fine=self.fine.of_one_person(betas, offsets),
+        )
 
 
 @lru_cache(2)
-def load_models(device: torch.device, weights: Path, written: float) -> Models:
+def _load(device: torch.device, weights: Path, written: float) -> Models:
     """`written` is the time of the weights, so that a file that training has replaced is read again."""
     body = load_body(device=device)
     network = load_denoiser(weights, device).eval().requires_grad_(False)
+    every_joint = torch.arange(len(body.parents), device=device)
+    joints = riding_on_joints(body, every_joint, torch.zeros_like(body.joint_template))
     return Models(
         device=device,
         body=body,
         network=network,
         first_fit=FirstFitter(body, network.landmarks),
-        ordered=joined(body.subset(network.landmarks), joints_as_vertices(body)),
-        coarse=thinned_skin(body, COARSE_SPACING, COARSE_BETAS),
-        fine=thinned_skin(body, FINE_SPACING),
+        ordered=joined(body.subset(network.landmarks), joints),
+        coarse=Probes.on(body, PROBES.coarse_spacing_m, PROBES.coarse_betas),
+        fine=Probes.on(body, PROBES.fine_spacing_m),
+        prior=load_prior(body.joint_names, device),
     )
 
 
-def models_for(options: Options) -> Models:
-    weights, device = Path(options.weights or WEIGHTS_FILE), choose_device(options.device)
-    if not weights.is_file():
-        raise OdinError(f"There is no file {weights}, which was named as the network's weights.")
-    return replace(
-        load_models(device, weights, weights.stat().st_mtime),
-        vposer=None if options.vposer is None else load_vposer(Path(options.vposer), device),
-        link=link_for(options, device),
-    )
-
-
-def body_for(options: Options) -> BodyModel:
-    """The body whose parameters a registration with these options gives."""
-    device = choose_device(options.device)
-    link = link_for(options, device)
-    return load_body(options.fingers, device) if link is None else link.body(options.fingers)
+def load_models(device: torch.device, weights: Path | str | None = None) -> Models:
+    path = Path(weights or WEIGHTS_FILE)
+    if not path.is_file():
+        raise OdinError(f"There is no file {path}, which was named as the network's weights.")
+    return _load(device, path, path.stat().st_mtime)

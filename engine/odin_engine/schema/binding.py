@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from odin_engine.errors import OdinError
 from odin_engine.schema.arrays import BindingArrays, MarkArrays
 
 
@@ -28,6 +29,14 @@ class Marks:
             rigid=arrays.get("marked_rigid"),
             elsewhere=arrays.get("marked_elsewhere"),
         )
+
+    def check(self, points: int) -> None:
+        for name, mark in vars(self).items():
+            kinds, wanted = ("i", "integer") if name == "rigid" else ("b", "boolean")
+            if mark is not None and (mark.shape != (points,) or mark.dtype.kind != kinds):
+                raise OdinError(
+                    f"The mark {name} needs one {wanted} for each of the scan's {points:,} points."
+                )
 
 
 @dataclass(frozen=True)

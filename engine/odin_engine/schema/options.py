@@ -7,31 +7,9 @@ from odin_engine.errors import OdinError
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 HUMAN_HEIGHTS_M = (0.5, 2.6)
-POINTS_FOR_FINGERS = 40_000
+"""From a newborn to about the tallest person measured."""
 GENDERS = ("neutral", "female", "male")
 QUALITIES = ("fast", "balanced", "best", "paper")
-
-
-@dataclass(frozen=True)
-class Effort:
-    samples: int
-    diffusion_steps: int
-    hypotheses: int
-    """At most so many different samples are fitted and ranked."""
-    fine_steps: int
-    detail_points: int
-    adam_steps: int = 0
-    """If not zero, the paper's refinement runs in place of Gauss-Newton."""
-
-
-EFFORTS = {
-    "fast": Effort(samples=4, diffusion_steps=4, hypotheses=2, fine_steps=4, detail_points=8_000),
-    "balanced": Effort(samples=8, diffusion_steps=4, hypotheses=4, fine_steps=8, detail_points=16_000),
-    "best": Effort(samples=32, diffusion_steps=6, hypotheses=8, fine_steps=14, detail_points=50_000),
-    "paper": Effort(
-        samples=1, diffusion_steps=100, hypotheses=1, fine_steps=0, detail_points=8_000, adam_steps=1000
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -63,8 +41,8 @@ class Options:
     """Where links to `body` and `topology` are kept; otherwise the user's cache folder."""
 
     def __post_init__(self) -> None:
-        if self.quality not in EFFORTS:
-            raise OdinError(f"The quality must be one of {', '.join(EFFORTS)}, not {self.quality!r}.")
+        if self.quality not in QUALITIES:
+            raise OdinError(f"The quality must be one of {', '.join(QUALITIES)}, not {self.quality!r}.")
         if self.unit is not None and self.unit not in METRES_PER_UNIT:
             raise OdinError(f"The unit must be one of {', '.join(METRES_PER_UNIT)}, not {self.unit!r}.")
         if self.unit is not None and self.height_m is not None:
@@ -78,11 +56,3 @@ class Options:
             raise OdinError(f"The number of betas must be 1 or more, not {self.betas}.")
         if self.seed < 0:
             raise OdinError(f"The seed must be 0 or more, not {self.seed}.")
-
-    @property
-    def effort(self) -> Effort:
-        return EFFORTS[self.quality]
-
-    @property
-    def points_needed(self) -> int:
-        return max(self.effort.detail_points, POINTS_FOR_FINGERS * self.fingers)

@@ -11,6 +11,9 @@ from odin_engine.formats.atomic import write_whole
 from odin_engine.schema.arrays import FORMAT_VERSION, Arrays, ResultArrays, merged
 from odin_engine.schema.binding import Binding
 
+DOUBTFUL = 0.5
+"""A confidence under this asks the user to check the fit."""
+
 
 @dataclass(frozen=True)
 class Hypothesis:

@@ -7,7 +7,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from odin_engine.geometry.neighbours import gather
-from odin_engine.registration.network.denoiser import PARTS, Denoiser, Grouping, Label
+from odin_engine.registration.network.denoiser import JOINT_COUNT, Denoiser, Grouping, Label
 from odin_engine.registration.network.layers import Block, FrameMlp, Memoriser, Memory, Norm, Tokens
 from odin_engine.registration.network.patches import PatchEmbedding, Patches, cut_patches
 
@@ -62,10 +62,10 @@ class CompactDenoiser(Denoiser):
             Block(width, channels, size.heads, size.hidden) for _ in range(size.encoder_blocks)
         )
         self.norm = Norm(width)
-        self.reading = FrameMlp(width, channels, width, PARTS + 1 + 3, 6)
+        self.reading = FrameMlp(width, channels, width, JOINT_COUNT + 1 + 3, 6)
         self.grouping = FrameMlp(width, channels, width, len(Label), 1) if size.grouping else None
 
-        self.position_codes = nn.Parameter(torch.randn(size.landmarks + PARTS, width))
+        self.position_codes = nn.Parameter(torch.randn(size.landmarks + JOINT_COUNT, width))
         self.time = nn.Sequential(nn.Linear(8, width), nn.GELU(), nn.Linear(width, width))
         self.summarise = nn.Linear(width, width)
         self.local_numbers = nn.Linear(width + 1, width)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from odin_engine.body.skeleton import SMPL_NAMES
 from odin_engine.registration.network.patches import Patches
 
-PARTS = len(SMPL_NAMES)
+JOINT_COUNT = len(SMPL_NAMES)
 
 
 class Label(IntEnum):

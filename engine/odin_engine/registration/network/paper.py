@@ -8,7 +8,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from odin_engine.geometry.neighbours import gather
-from odin_engine.registration.network.denoiser import PARTS, Denoiser
+from odin_engine.registration.network.denoiser import JOINT_COUNT, Denoiser
 from odin_engine.registration.network.patches import Patches, centred
 from odin_engine.registration.network.pointnet import GLOBAL_WIDTH, LOCAL_WIDTH, PointNet
 
@@ -24,7 +24,7 @@ class PaperSize:
     layers: int = 4
     heads: int = 8
     hidden: int = 512
-    landmarks: int = 689 - PARTS
+    landmarks: int = 689 - JOINT_COUNT
 
 
 class Features(NamedTuple):

@@ -12,13 +12,12 @@ from scipy.special import expit
 from torch import Tensor
 from tqdm import tqdm
 
+from odin_engine.body.asset import CPU
 from odin_engine.errors import OdinError
 from odin_engine.formats.atomic import write_whole
-from odin_engine.progress import silent
-from odin_engine.registration.confidence import Signs
-from odin_engine.registration.locate import locate
-from odin_engine.registration.models import Models, models_for, part_shares
-from odin_engine.registration.subject import Subject
+from odin_engine.registration.fit.confidence import Scores
+from odin_engine.registration.models import Models, load_models
+from odin_engine.registration.search import find_person
 from odin_engine.scan import Scan
 from odin_engine.schema.options import Options
 from odin_engine.training.clips import load_clips
@@ -31,20 +30,22 @@ POINTS = 4096
 PEOPLE_PER_OBJECT = 6
 RIGHT_M, PART_RIGHT_M = 0.06, 0.08
 USUAL, RIDGE = 1.0, 6.0
-"""Coefficients are drawn toward USUAL. Few fits fail here, and a sign that none of them needed may be
+"""Coefficients are drawn toward USUAL. Few fits fail here, and a feature that none of them needed may be
 the one that a real scan does."""
 
 
-def fitted(points: np.ndarray, models: Models, rng: np.random.Generator) -> tuple[Signs, Tensor]:
-    """The signs of every hypothesis that a user would be shown, and its vertices in the scan's frame."""
-    (found,) = locate([Subject(Scan(points), rng)], models, Options(), silent)
-    figure = found.person.figure
-    return found.signs, found.fits.posed(models.body).vertices * figure.size + torch.tensor(figure.origin)
+def fitted(points: np.ndarray, models: Models, rng: np.random.Generator) -> tuple[Scores, Tensor]:
+    """The scores of every hypothesis that a user would be shown, and its vertices in the scan's frame."""
+    person = find_person(Scan(points), models, Options(), rng)
+    vertices = person.prediction.candidate.in_scan(person.fits.posed(models.body).vertices)
+    return person.scores, torch.tensor(vertices)
 
 
-def logistic(signs: Float[Tensor, "cases signs"], right: Bool[Tensor, " cases"]) -> Float[Tensor, " signs"]:
+def logistic(
+    features: Float[Tensor, "cases features"], right: Bool[Tensor, " cases"]
+) -> Float[Tensor, " features"]:
     """No coefficient but the constant's is negative, so better evidence cannot lower confidence."""
-    rows, wanted = signs.double().numpy(), right.numpy()
+    rows, wanted = features.double().numpy(), right.numpy()
     ridge = RIDGE * np.append(np.ones(rows.shape[1] - 1), 0)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -58,8 +59,8 @@ def logistic(signs: Float[Tensor, "cases signs"], right: Bool[Tensor, " cases"])
 
 @torch.no_grad()
 def train_confidence(clips: Path, out: Path, count: int, weights: Path | None) -> None:
-    models, rng = models_for(Options(device="cpu", weights=weights)), np.random.default_rng(0)
-    shares = part_shares(models.body) * models.body.areas[:, None]
+    models, rng = load_models(CPU, weights), np.random.default_rng(0)
+    shares = models.body.part_shares * models.body.areas[:, None]
     people = scan_people(Wardrobe(), random_poses(load_clips(clips)[1], count, 1), POINTS, rng)
     cases = [(one.cloud.points, torch.tensor(one.person.skin)) for one in people]
     for _ in range(count // PEOPLE_PER_OBJECT):
@@ -69,10 +70,12 @@ def train_confidence(clips: Path, out: Path, count: int, weights: Path | None) -
     rows = []
     for points, truth in tqdm(cases, desc="Registering"):
         with suppress(OdinError):
-            signs, vertices = fitted(points, models, rng)
+            scores, vertices = fitted(points, models, rng)
             errors = (vertices - truth).norm(dim=-1).clamp_max(1).float() @ shares
             right = errors.sum(1) / shares.sum() < RIGHT_M
-            rows.append((signs.whole, right, signs.parts, errors / shares.sum(0) < PART_RIGHT_M))
+            rows.append(
+                (scores.features(), right, scores.part_features(), errors / shares.sum(0) < PART_RIGHT_M)
+            )
     whole, right, parts, part_right = map(torch.cat, zip(*rows, strict=True))
     found = {"whole": logistic(whole, right), "parts": logistic(parts.flatten(0, 1), part_right.flatten())}
     with write_whole(out) as file:

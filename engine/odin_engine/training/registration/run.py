@@ -10,11 +10,11 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from odin_engine.body.asset import load_body
-from odin_engine.registration.diffusion import sample
 from odin_engine.registration.network.compact import CompactDenoiser, CompactSize
 from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.registration.network.paper import PaperDenoiser, PaperSize
 from odin_engine.registration.network.weights import load_denoiser, save_denoiser
+from odin_engine.registration.predict.diffusion import sample
 from odin_engine.training.clips import load_clips
 from odin_engine.training.loop import Schedule, read_checkpoint, train
 from odin_engine.training.registration.dress import Wardrobe

@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odin_engine.registration.network.denoiser import PARTS, Denoiser
+from odin_engine.registration.network.denoiser import JOINT_COUNT, Denoiser
 
 RESTART = 0.72
 """How far along the schedule sampling from a rough pose begins: late enough to keep that pose's choices."""
@@ -31,7 +31,7 @@ def sample(
 
     def noise() -> Tensor:
         # Drawn by numpy, so that a seed means the same on every device.
-        shape = (count, len(network.landmarks) + PARTS, 3)
+        shape = (count, len(network.landmarks) + JOINT_COUNT, 3)
         return sigmas.new_tensor(np.concatenate([rng.normal(size=shape) for rng in rngs]))
 
     noisy = sigmas[0] * noise() if start is None else start + sigmas[0] * noise()

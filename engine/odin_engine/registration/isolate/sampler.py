@@ -9,53 +9,58 @@ from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
 from odin_engine.scan import Scan
 
-FACES_AT_ONCE = 2**16
-LOOSE_SHARE = 0.5
-"""A mesh with more of its vertices in no face than this is a point cloud with a few faces in it."""
+_FACES_AT_ONCE = 2**16
+"""Few enough that their corners stay in the processor's cache."""
+_LEAST_IN_FACES = 0.5
+"""A mesh with a smaller share of its vertices in any face is a point cloud with a few faces in it."""
 
 
 @dataclass(frozen=True)
-class Draw:
+class Samples:
     points: Float[np.ndarray, "points 3"]
     normals: Float[np.ndarray, "points 3"] | None
 
 
 @dataclass(frozen=True)
-class Surface:
+class Sampler:
     scan: Scan
     is_mesh: bool
     weights: Float[np.ndarray, " items"]
     """For each face of a mesh or each point of a cloud; zero once it is discarded."""
 
     @classmethod
-    def of(cls, scan: Scan) -> "Surface":
+    def of(cls, scan: Scan) -> "Sampler":
         used = np.zeros(len(scan.points), bool)
         used[scan.faces] = True
-        if used.mean() >= LOOSE_SHARE:
-            chunks = np.array_split(scan.faces, len(scan.faces) // FACES_AT_ONCE + 1)
+        if used.mean() >= _LEAST_IN_FACES:
+            chunks = np.array_split(scan.faces, len(scan.faces) // _FACES_AT_ONCE + 1)
             normals = (face_normals(scan.points.take(chunk, 0).astype(float, copy=False)) for chunk in chunks)
             areas = np.concatenate([np.sqrt(np.einsum("ni,ni->n", normal, normal)) for normal in normals])
             if areas.any():
                 return cls(scan, True, areas)
         return cls(scan, False, np.ones(len(scan.points), np.float32))
 
-    def draw(self, count: int, rng: np.random.Generator) -> Draw:
+    @property
+    def remaining(self) -> int:
+        """How many faces, or points of a cloud, are not discarded."""
+        return int(np.count_nonzero(self.weights))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Samples:
         """Points in random order. A cloud gives each of its points once at most."""
         if self.is_mesh:
-            corners = self.scan.points[self.scan.faces[pick_by_weight(self.weights, count, rng)]].astype(
-                float
-            )
+            faces = self.scan.faces[pick_by_weight(self.weights, count, rng)]
+            corners = self.scan.points[faces].astype(float)
             normals = face_normals(corners)
-            return Draw(points_in(corners, rng), normals / np.linalg.norm(normals, axis=1, keepdims=True))
+            return Samples(points_in(corners, rng), normals / np.linalg.norm(normals, axis=1, keepdims=True))
         left = np.flatnonzero(self.weights)
         points = self.scan.points[rng.choice(left, min(count, len(left)), replace=False)].astype(float)
         # Some files repeat every point, and a depth camera puts all its misses at the origin.
-        return Draw(rng.permutation(np.unique(points, axis=0)), None)
+        return Samples(rng.permutation(np.unique(points, axis=0)), None)
 
-    def near(self, places: Float[np.ndarray, "places 3"], reach: float) -> Bool[np.ndarray, " points"]:
-        return within_reach(self.scan.points, places, reach, workers=-1)
-
-    def without(self, discarded: Bool[np.ndarray, " points"]) -> "Surface":
+    def without(self, discarded: Bool[np.ndarray, " points"]) -> "Sampler":
         """Less these points, or the faces that lie wholly among them."""
         gone = discarded[self.scan.faces].all(1) if self.is_mesh else discarded
         return replace(self, weights=np.where(gone, 0, self.weights))
+
+    def near(self, places: Float[np.ndarray, "places 3"], reach: float) -> "Sampler":
+        return self.without(~within_reach(self.scan.points, places, reach, workers=-1))

@@ -1,0 +1,1 @@
+"""From hypotheses to fitted bodies: the schedule, scoring and confidence, fingers and surface detail."""

@@ -1,0 +1,150 @@
+"""From hypotheses to fits: all of them roughly, then each candidate's best closely."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from odin_engine.fitting.chamfer import ChamferConfig, descend_chamfer
+from odin_engine.fitting.fit import Fit
+from odin_engine.fitting.matching import Target
+from odin_engine.fitting.stage import Priors, Stage, fit_stage
+from odin_engine.fitting.terms import Anchors
+from odin_engine.registration.fit.evidence import measure_evidence
+from odin_engine.registration.models import Models
+from odin_engine.registration.predict.hypotheses import Hypotheses
+from odin_engine.registration.predict.prediction import Prediction
+
+COARSE_POINTS, FINE_POINTS = 1200, 4096
+"""About two of the scan's points for each probe."""
+
+SETTLE = Stage(steps=2, anchor_weight=3.0, pose_weight=0.5)
+"""Onto the network's points alone, since the first fit's angles were clamped to their limits."""
+COARSE = Stage(
+    steps=5, anchor_weight=1.5, surface_weight=2e6, reach_m=(0.12, 0.04), pose_weight=0.5, shape_weight=4.0
+)
+"""Its reach falls from a bad sample's error to the thickness of clothes."""
+RESIZE = Stage(steps=5, anchor_weight=1.0, pose_weight=0.1)
+"""Moves a known size from the scale into the betas, while the body stays where it is."""
+RESIZE_SPREAD_M = 0.01
+FINE = Stage(
+    steps=8, anchor_weight=0.4, surface_weight=6e6, reach_m=(0.05, 0.025), pose_weight=0.25, shape_weight=18.0
+)
+"""The shape is held far tighter than people vary. Left free, it slides skin along the limbs to gain a
+millimetre that the offsets would gain anyway."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The predictions that are fitted together. It has a row for each hypothesis of each."""
+
+    predictions: Sequence[Prediction]
+    owners: list[int]
+    """Each row's prediction."""
+    hypotheses: Hypotheses
+    coarse_target: Target
+    fine_target: Target
+    """Like `priors`, it has a row for each prediction."""
+    priors: Priors
+
+    @classmethod
+    def of(cls, predictions: Sequence[Prediction], priors: Priors) -> "Batch":
+        owners = [owner for owner, one in enumerate(predictions) for _ in one.hypotheses.agreement]
+        hypotheses = Hypotheses.stack([one.hypotheses for one in predictions])
+        fine = Target.stack([one.target for one in predictions], FINE_POINTS)
+        return cls(predictions, owners, hypotheses, fine.leading(COARSE_POINTS)[owners], fine, priors)
+
+
+@dataclass(frozen=True)
+class RankedFits:
+    batch: Batch
+    fits: Fit
+    contenders: list[list[int]]
+    """For each prediction, the row of its best fit, and then of those about as good."""
+
+
+class Refinement(Protocol):
+    def __call__(self, fits: Fit, batch: Batch, models: Models) -> RankedFits: ...
+
+
+def _resized(fits: Fit, batch: Batch, models: Models) -> Fit:
+    if not batch.priors.knows_size:
+        return fits
+    places = fits.posed(models.ordered).vertices
+    here = Anchors(models.ordered, places, torch.full_like(places[..., 0], RESIZE_SPREAD_M))
+    return fit_stage(fits, RESIZE, models.coarse, batch.coarse_target, here, batch.priors[batch.owners])
+
+
+def rank(merit: Float[Tensor, " fits"], owners: list[int], as_good: float) -> list[list[int]]:
+    """For each owner, its best fit and then those whose merit is within `as_good` of that."""
+    merits: list[float] = merit.tolist()
+    ranked: dict[int, list[int]] = {owner: [] for owner in owners}
+    for row in sorted(range(len(owners)), key=merits.__getitem__, reverse=True):
+        group = ranked[owners[row]]
+        if not group or merits[row] > merits[group[0]] - as_good:
+            group.append(row)
+    return list(ranked.values())
+
+
+@dataclass(frozen=True)
+class GaussNewton:
+    coarse: tuple[Stage, ...] = (SETTLE, COARSE)
+    fine: Stage = FINE
+    starts_at_size: bool = False
+    """Otherwise a known size is imposed only once the limbs are in place, where it cannot mislead them."""
+    as_good: float = 0.04
+    """In merit, which is mostly the share of the scan that is explained: about a forearm."""
+    partial_anchor_factor: float = 4.0
+    """The less the surface tells, the more the network's points count: so many times on a partial scan,"""
+    doubling_noise_m: float = 0.008
+    """and once more for each so much noise."""
+
+    def _fine_stage(self, partial: Bool[Tensor, " fits"], noise_m: Float[Tensor, " fits"]) -> Stage:
+        doubt = torch.where(partial, self.partial_anchor_factor, 1) + noise_m / self.doubling_noise_m
+        share = self.fine.skin_to_scan_share
+        share = None if share is None or partial.all() else share * ~partial[:, None]
+        weight = self.fine.anchor_weight * doubt[:, None]
+        return replace(self.fine, anchor_weight=weight, skin_to_scan_share=share)
+
+    def __call__(self, fits: Fit, batch: Batch, models: Models) -> RankedFits:
+        anchors = replace(batch.hypotheses.anchors, body=models.ordered)
+        priors = batch.priors[batch.owners] if self.starts_at_size else batch.priors.without_size()
+        for stage in self.coarse:
+            fits = fit_stage(fits, stage, models.coarse, batch.coarse_target, anchors, priors)
+        evidence = measure_evidence(fits, models.coarse, batch.coarse_target)
+        contenders = rank(evidence.merit(batch.hypotheses.agreement), batch.owners, self.as_good)
+        if not self.starts_at_size:
+            fits = _resized(fits, batch, models)
+        best = [rows[0] for rows in contenders]
+        noise_m = fits.scale.new_tensor([one.noise_m for one in batch.predictions])
+        stage = self._fine_stage(evidence.partial[best], noise_m)
+        fine = fit_stage(fits[best], stage, models.fine, batch.fine_target, anchors[best], batch.priors)
+        return RankedFits(batch, fits.replacing(best, fine), contenders)
+
+
+@dataclass(frozen=True)
+class ChamferDescent:
+    """The paper's, for one hypothesis of each prediction."""
+
+    config: ChamferConfig = ChamferConfig()
+
+    def __call__(self, fits: Fit, batch: Batch, models: Models) -> RankedFits:
+        descents = [
+            descend_chamfer(
+                fits[[row]], models.body, one.target.points[0, :FINE_POINTS], models.prior, self.config
+            )
+            for row, one in enumerate(batch.predictions)
+        ]
+        return RankedFits(
+            batch, _resized(Fit.stack(descents), batch, models), [[row] for row in batch.owners]
+        )
+
+
+def fit_bodies(
+    predictions: Sequence[Prediction], models: Models, refinement: Refinement, priors: Priors
+) -> RankedFits:
+    batch = Batch.of(predictions, priors)
+    return refinement(models.first_fit(batch.hypotheses.anchors.places), batch, models)

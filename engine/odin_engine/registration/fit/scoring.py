@@ -1,0 +1,62 @@
+"""Which fits are worth showing, and how sure each is."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from odin_engine.body.model import BodyModel
+from odin_engine.fitting.fit import Fit
+from odin_engine.registration.fit.confidence import Scores
+from odin_engine.registration.fit.evidence import measure_evidence
+from odin_engine.registration.fit.schedule import RankedFits
+from odin_engine.registration.models import Models
+from odin_engine.registration.predict.hypotheses import GROUPING, part_distances
+from odin_engine.registration.predict.prediction import Prediction
+
+MOST_SHOWN = 4
+"""Hypotheses. A user looks through no more."""
+
+
+@dataclass(frozen=True)
+class FittedPerson:
+    prediction: Prediction
+    body: BodyModel
+    fits: Fit
+    """The best first."""
+    scores: Scores
+    offsets: Float[Tensor, "fits verts 3"] | None = None
+    """None until the detail is fitted."""
+
+    @property
+    def confidence(self) -> float:
+        return float(self.scores.confidence()[0])
+
+    def best_only(self) -> "FittedPerson":
+        offsets = None if self.offsets is None else self.offsets[:1]
+        return replace(self, fits=self.fits[:1], scores=self.scores[:1], offsets=offsets)
+
+
+def _distinct(
+    places: Float[Tensor, "fits ordered 3"], rows: list[int], body: BodyModel
+) -> Int[Tensor, " kept"]:
+    """The rows that differ from all before them."""
+    own = torch.tensor(rows, device=places.device)
+    same = (part_distances(places[own], body).amax(-1) < GROUPING.same_part_m).tril(-1)
+    return own[~same.any(1)][:MOST_SHOWN]
+
+
+def score_fits(ranked: RankedFits, models: Models) -> list[FittedPerson]:
+    """For each prediction, the best fit, then those that differ and explain the scan about as well."""
+    batch, fits = ranked.batch, ranked.fits
+    places = fits.posed(models.ordered).vertices
+    shown = [_distinct(places, rows, models.ordered) for rows in ranked.contenders]
+    rows = torch.cat(shown)
+    evidence = measure_evidence(fits[rows], models.fine, batch.coarse_target[rows])
+    scores = Scores(evidence, batch.hypotheses.agreement[rows])
+    in_scores = torch.arange(len(rows), device=rows.device).split([*map(len, shown)])
+    return [
+        FittedPerson(prediction, models.body, fits[own], scores[scored])
+        for prediction, own, scored in zip(batch.predictions, shown, in_scores, strict=True)
+    ]

@@ -1,0 +1,51 @@
+"""Which points of a sample belong together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
+
+from odin_engine.geometry.planes import Points, spread, within_reach
+from odin_engine.registration.isolate.config import ISOLATION
+
+
+@dataclass(frozen=True)
+class Components:
+    points: Points
+    labels: Int[np.ndarray, " points"]
+    areas: Float[np.ndarray, " points"]
+    """In proportion to the surface that each point stands for."""
+
+    @classmethod
+    def of(cls, points: Points) -> "Components":
+        distance, near = cKDTree(points).query(points, ISOLATION.links + 1)
+        radius = distance[:, -1]
+        # Linked against the denser of the two, so that a stray links to nothing while thin coverage holds.
+        local = 1.5 * np.minimum(radius[:, None], radius[near])
+        linked = distance <= np.minimum(local, ISOLATION.longest_link * np.median(radius))
+        linked &= (radius < 2.5 * np.median(radius[near], axis=1))[:, None]
+        rows = np.nonzero(linked)[0]
+        graph = coo_matrix((np.ones(len(rows)), (rows, near[linked])), (len(points),) * 2)
+        return cls(points, connected_components(graph, directed=False)[1], radius[near].mean(1) ** 2)
+
+    def main_group(self) -> Bool[np.ndarray, " points"]:
+        """The largest with those near it: a single view falls apart where one limb hides another."""
+        counts = np.bincount(self.labels)
+        kept, sizeable = self.labels == counts.argmax(), counts[self.labels] >= ISOLATION.smallest_component
+        for _ in range(4):
+            own, others = self.points[kept], sizeable & ~kept
+            near = within_reach(self.points[others], own, ISOLATION.group_reach * spread(own))
+            if not near.any():
+                break
+            kept |= np.isin(self.labels, self.labels[others][near])
+        return kept
+
+    def objects(self) -> list[Points]:
+        """Each sizeable component, the largest first, but not one that is nearly all of the main group."""
+        counts, largest = np.bincount(self.labels), 0.9 * self.main_group().sum()
+        order = np.argsort(-counts, kind="stable")
+        kept = [label for label in order if ISOLATION.smallest_object <= counts[label] < largest]
+        return [self.points[self.labels == label] for label in kept[: ISOLATION.most_objects]]
