@@ -1,6 +1,6 @@
 """From a scan and its fit to a character: label, weight, un-pose, cut and rebuild."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -38,6 +38,8 @@ class _Person:
     members: Bool[np.ndarray, " points"]
     node_of: Int[np.ndarray, " points"]
     """Meaningless for a point that is no member."""
+    point_of: Int[np.ndarray, " nodes"]
+    """One of each node's points."""
     rigid: Int[np.ndarray, " nodes"]
     uncut: Bool[np.ndarray, " nodes"]
     on_scenery: Bool[np.ndarray, " nodes"]
@@ -52,15 +54,22 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
     motions = unposing_motions(person.graph, transfer, body, person.rigid)
     node_rest = moved(motions, person.graph.places)
     cut = plan_cut(
-        person.graph, transfer, node_rest, body, person.on_scenery, person.uncut | (person.rigid >= 0)
+        person.graph,
+        transfer,
+        node_rest,
+        welded.colours[person.point_of],
+        body,
+        person.on_scenery,
+        person.uncut | (person.rigid >= 0),
     )
 
-    mesh, staying = _interpolate(welded, person, transfer, motions, cut, body)
+    weights = transfer.skirt.blended(transfer.weights, node_rest, body.bare_rest, body)
+    mesh, staying = _interpolate(welded, person, replace(transfer, weights=weights), motions, cut, body)
     whole = _unbridged(welded, person, transfer)
     if welded.is_mesh:
         uncut, lying_on = person.uncut[person.node_of], _lying_on(person, body)
         kept = whole & all_corners(staying, mesh.faces)
-        rebuilt = rebuild(mesh, kept, uncut, body, cut.lost_hands, lying_on, welded.colours)
+        rebuilt = rebuild(mesh, welded.points, whole, kept, uncut, body, cut, lying_on, welded.colours)
     else:
         rebuilt = Rebuilt.of_nothing(mesh, whole)
 
@@ -82,10 +91,13 @@ def _find_person(scan: WeldedScan, body: FittedBody, marks: Marks) -> _Person:
     own, edges = ~labels.scenery, scan.graph.edges
     if own.sum() < FEWEST_NODES:
         raise OdinError("Nothing of the scan is left to rig: it is all scenery, or far from the fitted body.")
+    point_of = np.empty(len(own), int)
+    point_of[scan.node_of] = np.arange(len(scan.points))
     return _Person(
         graph=scan.graph.only(own),
         members=own[scan.node_of],
         node_of=(np.cumsum(own) - 1).clip(0)[scan.node_of],
+        point_of=point_of[own],
         rigid=np.where(rigid >= 0, rigid, np.where(uncut, -1, labels.rigid))[own],
         uncut=uncut[own],
         on_scenery=mask_of(edges[~own[edges].all(1)], len(own))[own],
@@ -124,12 +136,12 @@ def _unbridged(scan: WeldedScan, person: _Person, transfer: Transfer) -> Bool[np
 
 def _lying_on(person: _Person, body: FittedBody) -> Int[np.ndarray, " verts"]:
     """For each vertex of the body, a point of the scan that shows it, or -1."""
-    graph, points = person.graph, np.flatnonzero(person.members)
+    graph = person.graph
     gap, node = cKDTree(graph.places).query(body.posed, distance_upper_bound=LYING_ON_M)
     node %= len(graph)
-    point_of = np.zeros(len(graph), int)
-    point_of[person.node_of[points]] = points
-    return np.where(np.isfinite(gap) & (dots(graph.normals[node], body.normals) > 0.3), point_of[node], -1)
+    return np.where(
+        np.isfinite(gap) & (dots(graph.normals[node], body.normals) > 0.3), person.point_of[node], -1
+    )
 
 
 def _character_of(scan: WeldedScan, person: _Person, rebuilt: Rebuilt, body: FittedBody) -> Character:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float
 
-from odin_engine.rigging.fitted import SIDES, FittedBody
+from odin_engine.geometry.planes import within_reach
+from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
+from odin_engine.rigging.limbs import invented_arms, lost_hands, missing_limbs
 from odin_engine.rigging.triangles import (
     Points,
     components,
@@ -15,6 +17,7 @@ from odin_engine.rigging.triangles import (
     group_means,
     lengths,
     mask_of,
+    nearest_sources,
 )
 from odin_engine.rigging.weights import Transfer
 
@@ -28,10 +31,12 @@ NARROWEST_M = 0.014
 """Half the width of the narrowest strip that is left between cuts."""
 LARGEST_SHRED_M2, LARGEST_DOUBTFUL_SHRED_M2 = 0.003, 0.05
 """A piece that cutting sets loose is dropped if it is smaller than a palm, or than a limb if it fits ill."""
-FINGER_M, FEWEST_FINGERS = 0.018, 4
-"""A hand is whole if so many separate digits stand out by this much."""
-FEWEST_HAND_NODES, LARGEST_LUMP = 110, 1.5
-"""A mitten with fewer vertices, or with more than this many times a hand's area, was meant as it is."""
+UNDER_HAND_M = 0.018
+"""How far a fitted finger commonly is from the scanned one."""
+STAIN = 0.1
+"""A difference in colour that shows, where a channel runs to 1."""
+STUMP_M, STUMP_TRUST = 0.09, 0.4
+"""This near a missing limb, a node that the body explains less than this is the cap of its stump."""
 
 
 @dataclass(frozen=True)
@@ -39,48 +44,56 @@ class Cut:
     clearances: Float[np.ndarray, " nodes"]
     """Positive where the surface is kept. It is a distance, so that its zero is a smooth line on any mesh."""
     lost_hands: Bool[np.ndarray, " sides"]
+    replaced: Bool[np.ndarray, " verts"]
+    """The body's vertices that the character takes as they are."""
 
 
 def plan_cut(
     graph: Graph,
     transfer: Transfer,
     rest: Points,
+    colours: Float[np.ndarray, "nodes 3"],
     body: FittedBody,
     on_scenery: Bool[np.ndarray, " nodes"],
     protected: Bool[np.ndarray, " nodes"],
 ) -> Cut:
     severed = on_scenery | mask_of(graph.edges[transfer.bridges], len(graph))
-    hands = _lost_hands(graph, transfer, body, severed, protected)
-    replaced = body.hands[hands].any(0)[transfer.vertex]
-    return Cut(_clearances(graph, transfer, rest, severed, replaced, protected), hands)
+    hands, invented = lost_hands(graph, transfer.vertex, body, severed, protected), invented_arms(body)
+    replaced = invented | body.hands[hands].any(0)
+    dropped = (replaced | mask_of(body.edges[invented[body.edges].any(1)], len(invented)))[transfer.vertex]
+    if (missing := missing_limbs(graph, body) | invented).any():
+        from_missing = geodesic_distances(body.bare_rest, body.edges, np.flatnonzero(missing), STUMP_M)
+        dropped |= np.isfinite(from_missing)[transfer.vertex] & (transfer.trust < STUMP_TRUST)
+    dropped |= _under_hands(graph, transfer, body, hands, severed) | _stained(graph, transfer, colours)
+    return Cut(_clearances(graph, transfer, rest, severed, dropped, protected), hands, replaced)
 
 
-def _lost_hands(
-    graph: Graph, transfer: Transfer, body: FittedBody, severed: np.ndarray, protected: np.ndarray
-) -> Bool[np.ndarray, " sides"]:
-    """Which hands are hidden, or are lumps whose fingers could not move. `severed` nodes lie at a cut."""
-    lost = []
-    for side, hand in zip(SIDES, body.hands, strict=True):
-        nodes = hand[transfer.vertex]
-        share = graph.areas[nodes].sum() / body.areas[hand].sum()
-        is_lump = f"{side}_index1" in body.joint_names and nodes.sum() >= FEWEST_HAND_NODES
-        is_spoilt = share < 0.4 or severed[nodes].sum() > 5 or (is_lump and share < LARGEST_LUMP)
-        wrist = body.pose.joints[body.joint(f"{side}_wrist")]
-        lost.append(
-            is_spoilt and not protected[nodes].any() and _digits(graph.only(nodes), wrist) < FEWEST_FINGERS
-        )
-    return np.array(lost)
+def _under_hands(
+    graph: Graph, transfer: Transfer, body: FittedBody, hands: np.ndarray, severed: np.ndarray
+) -> Bool[np.ndarray, " nodes"]:
+    """Where a replaced hand lay. Its fingers are never fitted exactly, and would leave ridges behind."""
+    touching = [hand for hand in body.hands[hands] if severed[hand[transfer.vertex]].any()]
+    if not touching:
+        return np.zeros(len(graph), bool)
+    near = within_reach(graph.places, body.posed[np.any(touching, 0)], UNDER_HAND_M)
+    return near & ~body.in_part("arm")[transfer.vertex] & ~body.in_part("head")[transfer.vertex]
 
 
-def _digits(hand: Graph, wrist: Float[np.ndarray, " 3"]) -> int:
-    """The most branches that a hand has at any one distance from its wrist."""
-    if not len(hand):
-        return 0
-    gaps = lengths(hand.places - wrist)
-    reach = geodesic_distances(hand.places, hand.edges, np.flatnonzero(gaps < gaps.min() + 0.03))
-    reach[np.isinf(reach)] = 0
-    levels = np.arange(0.02, reach.max(), FINGER_M / 3)
-    return max((len(set(hand.components_of(reach > at)[reach > at + FINGER_M])) for at in levels), default=0)
+def _stained(graph: Graph, transfer: Transfer, colours: np.ndarray) -> Bool[np.ndarray, " nodes"]:
+    """Nodes beside a bridge that have the colour of its far side, and so are that side's."""
+    bridges, edges = graph.edges[transfer.bridges], graph.edges[~transfer.bridges]
+    if not len(bridges) or not colours.any():
+        return np.zeros(len(graph), bool)
+    ends, opposite = np.unique(bridges), np.arange(len(graph))
+    opposite[bridges] = bridges[:, ::-1]
+    beside = np.isfinite(geodesic_distances(graph.places, edges, ends, DOUBTFUL_M))
+    inland = colours[nearest_sources(graph.places, edges, np.flatnonzero(~beside), 4 * DOUBTFUL_M)]
+    far_side = inland[opposite[nearest_sources(graph.places, edges, ends, DOUBTFUL_M)]]
+    return (
+        beside
+        & (lengths(colours - inland) > STAIN + lengths(colours - far_side) / 2)
+        & (lengths(inland - far_side) > 2 * STAIN)
+    )
 
 
 def _clearances(
@@ -96,17 +109,17 @@ def _clearances(
     def reach(nodes: np.ndarray, limit: float) -> np.ndarray:
         return geodesic_distances(graph.places, edges, np.flatnonzero(nodes), limit).clip(max=limit)
 
-    from_cut = reach(severed, WEB_M)
+    from_cut = reach(severed | replaced, WEB_M)
     growth = edge_lengths(rest, edges) - WEB_STRETCH * edge_lengths(graph.places, edges)
     webbed = mask_of(edges[growth > 0.002], len(graph)) & (from_cut < WEB_M)
     doubtful = (transfer.trust < DOUBTFUL_TRUST) & (from_cut < DOUBTFUL_M)
-    dropped = replaced | (webbed | doubtful) & (transfer.skirt < 0.5)
+    dropped = replaced | (webbed | doubtful) & (transfer.skirt.shares < 0.5)
 
     inland = reach(dropped | severed, 2 * NARROWEST_M) > NARROWEST_M
     dropped |= reach(inland, 2 * NARROWEST_M) > 1.5 * NARROWEST_M
     piece = components(edges[~dropped[edges].any(1)], len(graph))
     loosened = np.isin(piece, piece[edges[dropped[edges].any(1)]]) | np.isin(piece, piece[severed])
-    fits_ill = group_means(np.maximum(transfer.trust, transfer.skirt), piece, graph.areas) < 0.4
+    fits_ill = group_means(np.maximum(transfer.trust, transfer.skirt.shares), piece, graph.areas) < 0.4
     largest = np.where(fits_ill, LARGEST_DOUBTFUL_SHRED_M2, LARGEST_SHRED_M2)
     dropped |= loosened & (np.bincount(piece, graph.areas)[piece] < largest)
     dropped &= ~protected

@@ -79,6 +79,15 @@ class Filling:
         return points
 
 
+def _collar(points: Points, faces: Faces, holes: Edges) -> tuple[Faces, Float[np.ndarray, " points"]]:
+    """The faces around the holes, and the distances from them. On a coarse mesh it is two rings wide."""
+    ring = mask_of(faces[any_corner(mask_of(holes, len(points)), faces)], len(points))
+    faces = faces[any_corner(ring | roughly_near(points, points[holes[:, 0]], 1.5 * COLLAR_M), faces)]
+    from_rim = geodesic_distances(points, unique_edges(faces), np.unique(holes), 1.5 * COLLAR_M)
+    from_rim[ring] = from_rim[ring].clip(max=COLLAR_M / 2)
+    return faces[any_corner(np.isfinite(from_rim), faces)], from_rim
+
+
 def fill(
     points: Points,
     faces: Faces,
@@ -88,9 +97,7 @@ def fill(
     patch_faces: Faces,
 ) -> Filling:
     """A patch's first four values are its place and its side. One that meets no hole is left out."""
-    collar = faces[any_corner(roughly_near(points, points[holes[:, 0]], 1.5 * COLLAR_M), faces)]
-    from_rim = geodesic_distances(points, unique_edges(collar), np.unique(holes), 1.5 * COLLAR_M)
-    collar = collar[any_corner(np.isfinite(from_rim), collar)]
+    collar, from_rim = _collar(points, faces, holes)
     own, collar = np.unique(collar, return_inverse=True)
     collar, holes, known = collar.reshape(-1, 3), np.searchsorted(own, holes), len(own)
     values = np.vstack([np.zeros((known, patch_values.shape[1])), patch_values])

@@ -15,7 +15,16 @@ from scipy.spatial import cKDTree
 from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import PART_NAMES, part_of
 from odin_engine.rigging.skinning import Pose
-from odin_engine.rigging.triangles import Faces, Points, dots, lengths, normals_and_areas
+from odin_engine.rigging.triangles import (
+    Edges,
+    Faces,
+    Points,
+    dots,
+    lengths,
+    normals_and_areas,
+    quick_tree,
+    unique_edges,
+)
 from odin_engine.schema.results import Hypothesis
 
 HEIGHT_M = 1.7
@@ -41,6 +50,9 @@ class FittedBody:
     bare_posed: Points
     """Without them, and so under the clothes."""
     bare_rest: Points
+    distances: Float[np.ndarray, " verts"]
+    """From `posed` to the scan."""
+    part_confidence: Float[np.ndarray, " parts"]
 
     @classmethod
     def of(cls, fit: Hypothesis, body: BodyModel) -> "FittedBody":
@@ -61,6 +73,8 @@ class FittedBody:
             rest=bare / size + offsets,
             bare_posed=posed - lifts,
             bare_rest=bare / size,
+            distances=fit.distances / size,
+            part_confidence=fit.part_confidence,
         )
 
     def joint(self, name: str) -> int:
@@ -69,6 +83,14 @@ class FittedBody:
     def weight_below(self, *names: str) -> Float[np.ndarray, " verts"]:
         """The weight of these joints and of their descendants."""
         return self.weights @ np.any([self.pose.below(self.joint(name)) for name in names], 0)
+
+    @cached_property
+    def edges(self) -> Edges:
+        return unique_edges(self.faces)
+
+    @cached_property
+    def rest_normals(self) -> Points:
+        return normals_and_areas(self.bare_rest, self.faces)[0]
 
     @cached_property
     def normals(self) -> Points:
@@ -92,7 +114,7 @@ class FittedBody:
     @cached_property
     def _bare_skin(self) -> tuple[cKDTree, Int[np.ndarray, " exposed"], Points]:
         vertices = np.flatnonzero(self.exposed)
-        tree = cKDTree(self.bare_posed[vertices], compact_nodes=False, balanced_tree=False)
+        tree = quick_tree(self.bare_posed[vertices])
         return tree, vertices, normals_and_areas(self.bare_posed, self.faces)[0]
 
     def nearest_bare(self, points: Points) -> tuple[Float[np.ndarray, " points"], Int[np.ndarray, " points"]]:

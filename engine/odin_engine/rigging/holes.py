@@ -18,7 +18,8 @@ from odin_engine.rigging.triangles import (
     edge_lengths,
     group_means,
     lengths,
-    normals_and_areas,
+    quick_tree,
+    summed,
     unit,
 )
 
@@ -30,6 +31,8 @@ OTHER_LAYER_M = 0.018
 """A surface that is joined to the rim is another layer only if it is this far above or below."""
 LAYERED = 0.5
 """An opening was meant if this share of its rim has another layer over or under it."""
+MIRRORED_M, FEWEST_MIRRORED_CORNERS = 0.02, 8
+"""Two rims are twins if they are this near to mirroring each other. Smaller ones could be so by chance."""
 
 
 @dataclass(frozen=True)
@@ -64,27 +67,39 @@ def are_holes(
     _, which, repeats = np.unique(edge_keys(*edges.T), return_inverse=True, return_counts=True)
     holes = group_means(cut[edges].all(1), loop, spans) > 0.3
     meant = (repeats[which] > 1) | uncut[edges].all(1)
+    meant |= _in_pairs(points, edges, loop, spans)
     if len(asked := np.flatnonzero(~holes & ~meant)):
         meant[asked] = _layered(points[edges[asked]].mean(1), piece[edges[asked, 0]], samples, piece, body)
     return holes | (group_means(meant, loop, spans) < LAYERED)
 
 
+def _in_pairs(
+    points: Points, edges: Edges, loop: np.ndarray, spans: np.ndarray
+) -> Bool[np.ndarray, " edges"]:
+    """Rims that mirror each other corner for corner, as an artist's do and a scanner's never."""
+    corners, perimeters = np.bincount(loop), np.bincount(loop, spans)
+    middles = summed(points[edges[:, 0]], loop, len(corners)) / corners[:, None]
+    gaps, twin = cKDTree(middles).query(middles * [-1, 1, 1])
+    alike = (corners[twin] == corners) & np.isclose(perimeters[twin], perimeters, rtol=0.05)
+    return (
+        alike & (gaps < MIRRORED_M) & (corners >= FEWEST_MIRRORED_CORNERS) & (twin != np.arange(len(twin)))
+    )[loop]
+
+
 def _layered(
     places: Points, own: np.ndarray, samples: Samples, piece: np.ndarray, body: FittedBody
 ) -> Bool[np.ndarray, " places"]:
-    exposed = np.flatnonzero(body.exposed)
-    nearest = exposed[cKDTree(body.bare_rest[exposed]).query(places)[1]]
-    up = normals_and_areas(body.bare_rest, body.faces)[0][nearest]
+    nearest = quick_tree(body.bare_rest).query(places)[1]
+    up = body.rest_normals[nearest]
     down = body.bare_rest[nearest] - places
     down *= (dots(down, up) < 0)[:, None]
     steps = np.array(
         [*(up * height for height in PROBES_M), *(down * share for share in np.linspace(0.3, 1, 6))]
     )
-    tree = cKDTree(samples.points, compact_nodes=False, balanced_tree=False)
+    tree = quick_tree(samples.points)
     gaps, found = tree.query(places + steps, 3, distance_upper_bound=SAMPLE_REACH_M)
     found %= len(samples.points)
     apart = lengths(steps)[..., None] > OTHER_LAYER_M
     parallel = dots(samples.normals[found], up[:, None]) > 0.6
-    return (np.isfinite(gaps) & ((piece[samples.vertex[found]] != own[:, None]) | apart & parallel)).any(
-        (0, 2)
-    )
+    others = np.isfinite(gaps) & ((piece[samples.vertex[found]] != own[:, None]) | apart & parallel)
+    return others.any((0, 2)) | ~body.exposed[nearest]

@@ -16,14 +16,18 @@ from odin_engine.geometry.planes import Slab, fullest_slab
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.triangles import Points, dots, lengths, ramp, unit
+from odin_engine.rigging.triangles import Points, dots, geodesic_distances, lengths, mask_of, ramp, unit
 
 ON_BODY_M, CLEAR_OF_BODY_M = 0.03, 0.065
 """Most clothes lie within the first of the bare skin, and all but loose ones within the second."""
+DRAPED_M = (0.2, 0.12)
+"""Cloth over hidden skin lies within the second of it, and hardly ever past the first."""
+BESIDE_PROP_M = 0.25
+"""Within this of a prop, along the surface, what stands off the body is more likely the prop than a fold."""
 PLANES = 5
 """How many flat things are looked at: a plinth's top and underside, a floor and two walls."""
-LEAST_PLINTH_M2, LEAST_WALL_M2 = 0.04, 0.8
-"""What shows around two feet on a small plinth; and more than any flat thing that is worn or carried."""
+LEAST_PLINTH_M2, LEAST_WALL_M2 = 0.04, 0.3
+"""What shows around two feet on a small plinth; and more than the flat side of a bag."""
 LEVEL = 0.75
 """The cosine within which a plinth faces as the feet stand."""
 STANDING_M = 0.06
@@ -32,6 +36,8 @@ ENCLOSING = 0.62
 """The share of all directions from a bone in which a garment lies. A seat with a back fills about half."""
 LEAST_PROP_M2, LARGEST_CARRIED_M2 = 0.012, 1.5
 """Less is a fold or a speck, and more is furniture."""
+LARGEST_ON_LIMB_M2 = 0.6
+"""A larger thing that a limb or a hip touches is leant on or sat on. A pack on the back may be larger."""
 LARGEST_STAFF_M2 = 0.35
 """A thing in the hand that reaches the ground is held if it is smaller, and leant on if it is larger."""
 APART_M, LONGEST_CHAIN = 0.15, 8
@@ -62,6 +68,7 @@ def label_nodes(graph: Graph, body: FittedBody, known: Float[np.ndarray, " nodes
 
     thing = graph.components_of(clear)
     arms = [body.weight_below(f"{side}_elbow") > 0.5 for side in SIDES]
+    above_waist = (body.weight_below("spine1") > 0.5) & ~body.in_part("arm")
     for number in np.flatnonzero(np.bincount(thing, graph.areas * (clear & ~scenery)) > LEAST_PROP_M2):
         nodes = np.flatnonzero(thing == number)
         areas = graph.areas[nodes]
@@ -71,12 +78,22 @@ def label_nodes(graph: Graph, body: FittedBody, known: Float[np.ndarray, " nodes
         side = _holder(graph.places[nodes], gaps[nodes], areas, [arm[nearest[nodes]] for arm in arms], body)
         if side is not None and areas.sum() < (LARGEST_STAFF_M2 if stands else LARGEST_CARRIED_M2):
             held[nodes] = side
-        elif areas.sum() > LARGEST_CARRIED_M2 or (stands and gaps[nodes].max() > 2 * CLEAR_OF_BODY_M):
-            scenery[nodes] = True
+        elif gaps[nodes].max() > 2 * CLEAR_OF_BODY_M:
+            is_worn = areas @ above_waist[nearest[nodes]] > areas.sum() / 2
+            scenery[nodes] = stands or areas.sum() > (LARGEST_CARRIED_M2 if is_worn else LARGEST_ON_LIMB_M2)
 
     facing = np.where(graph.normals.any(1), dots(graph.normals, body.normals[nearest]), 1)
     on_body = np.where(clear, 0.3, ramp(gaps, CLEAR_OF_BODY_M, ON_BODY_M / 2) * ramp(facing, 0.2, 0.7))
-    scenery = _minimum_cut(graph, np.where(known, 1e3 * known, np.where(scenery, 2, -on_body)))
+    # Drapery that reaches a plinth is joined to it, but it covers skin that nothing else does.
+    shown = mask_of(nearest[(gaps < ON_BODY_M) & (facing > 0.3)], len(body.posed))
+    shown = np.isfinite(geodesic_distances(body.bare_rest, body.edges, np.flatnonzero(shown), ON_BODY_M))
+    draped = ramp(gaps, *DRAPED_M) * ramp(facing, 0.3, 0.7) * ~shown[nearest] * ~ground * graph.normals.any(1)
+    from_prop = geodesic_distances(
+        graph.places, graph.edges, np.flatnonzero(scenery & ~ground), BESIDE_PROP_M
+    )
+    beside = ramp(from_prop.clip(max=1), BESIDE_PROP_M, BESIDE_PROP_M / 2) * ramp(gaps, 0.02, 0.05)
+    leaning = np.where(scenery, 1, beside - on_body * (1 - beside)) - 1.6 * draped
+    scenery = _minimum_cut(graph, np.where(known, 1e3 * known, leaning))
     scenery = np.where(known, known > 0, scenery)
     rigid = np.full(len(graph), -1)
     for side in np.unique(held[held >= 0]):

@@ -22,8 +22,8 @@ from odin_engine.rigging.triangles import (
     laplacian,
     lengths,
     normals_and_areas,
+    quick_tree,
     screened,
-    unique_edges,
     unit,
 )
 
@@ -35,7 +35,7 @@ LIFT_SMOOTHING_M, FIT_SMOOTHING_M = 0.03, 0.012
 """The body is first lifted along its normals, which keeps a limb round, and then drawn onto the scan."""
 LIFT_REACH_M = 0.3
 """A missing limb narrows from its sleeve to the bare body over about this length."""
-SEEN_FOOT = 0.3
+SEEN_FOOT = 0.5
 """A foot that shows this share of its skin keeps its shoe, and gets a flat sole rather than toes."""
 SMALLEST_PATCH_M2 = 0.0008
 """A smaller hole is smoother for being spanned directly."""
@@ -60,13 +60,13 @@ def uncovered_patches(
     replaced: Bool[np.ndarray, " verts"],
 ) -> Patches:
     """`rim` is points along the holes. `replaced` vertices are taken as they are, whatever covers them."""
-    count, edges = len(body.rest), unique_edges(body.faces)
+    count, edges = len(body.rest), body.edges
     normals, areas = normals_and_areas(body.bare_rest, body.faces)
     rims = cKDTree(rim)
     from_rim = rims.query(samples.points, distance_upper_bound=RIM_BAND_M)[0]
     at_rim = np.isfinite(from_rim)
     features = np.column_stack([samples.points, NORMAL_REACH_M * samples.normals, sample_sides])
-    trees = [cKDTree(rows, compact_nodes=False, balanced_tree=False) for rows in (features, features[at_rim])]
+    trees = [quick_tree(rows) for rows in (features, features[at_rim])]
     sides = body.leg_sides(body.weights)
 
     def cover(points: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float, Int
 from scipy.spatial import cKDTree
 
 from odin_engine.geometry.sampling import face_normals
+from odin_engine.rigging.cut import Cut
 from odin_engine.rigging.filling import fill
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.holes import Samples, are_holes
@@ -19,9 +20,12 @@ from odin_engine.rigging.triangles import (
     Faces,
     Points,
     components,
+    dots,
     edge_lengths,
     lengths,
     mask_of,
+    normals_and_areas,
+    quick_tree,
     ramp,
 )
 
@@ -31,6 +35,8 @@ BARE_LIFT_M = (0.015, 0.005)
 """A patch lifted by the first is cloth, and is smooth. One lifted by the second is skin, with its anatomy."""
 WEIGHT_TRUST, CORRECTION_FADE = 0.3, 0.01
 """Per vertex: weights become the body's within a few edges of a seam, and the correction fades in ten."""
+SNAP_M, SNAP_TRUST = 0.012, 20
+"""In the scanned pose, a new vertex this near the surface that it replaces lies on it, this firmly."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +65,12 @@ class Rebuilt:
 
 def rebuild(
     scan: SkinnedMesh,
+    scanned: Points,
+    was_person: Bool[np.ndarray, " faces"],
     kept: Bool[np.ndarray, " faces"],
     uncut: Bool[np.ndarray, " points"],
     body: FittedBody,
-    lost_hands: Bool[np.ndarray, " sides"],
+    plan: Cut,
     lying_on: Int[np.ndarray, " verts"],
     colours: Float[np.ndarray, "points 3"],
 ) -> Rebuilt:
@@ -85,7 +93,7 @@ def rebuild(
         return Rebuilt.of_nothing(scan, kept)
 
     sides = (body.leg_sides(np.eye(names))[scan.joints] * scan.weights).sum(1)
-    replaced = body.hands[lost_hands].any(0)
+    replaced = plan.replaced
     patches = uncovered_patches(body, samples, sides[samples.vertex], _along(scan.rest, edges), replaced)
     columns = [patches.points, body.leg_sides(body.weights), ramp(patches.lifts, *BARE_LIFT_M), body.weights]
     filling = fill(scan.rest, faces, edges, sides, np.column_stack(columns), patches.faces)
@@ -104,9 +112,16 @@ def rebuild(
     joints, weights = strongest(
         filling.continued(own_weights, filling.carried[known:, 1:], WEIGHT_TRUST * on_patch)
     )
-    corrections = filling.continued(correction[own], 0.0, np.where(on_patch, CORRECTION_FADE, 0))
+    carried = filling.continued(correction[own], 0.0, np.where(on_patch, CORRECTION_FADE, 0))
+    posed = body.pose.posed(points[known:] + carried, joints, weights)
+    normals = normals_and_areas(np.vstack([scanned[own], posed]), filling.faces)[0][known:]
+    steps, trust = _steps_to(scanned, scan.faces[was_person & ~kept], posed, normals)
+    exact, weights = body.pose.unposed(posed + steps, joints, weights)
+    corrections = carried + filling.continued(
+        np.zeros((known, 3)), exact - points[known:] - carried, trust + 0.02
+    )
     spot = cKDTree(patches.points).query(filling.points[known:])[1]
-    lent = np.where(on_patch, lenders(body, patches.covering, lying_on, lost_hands, colours)[spot], -1)
+    lent = np.where(on_patch, lenders(body, patches.covering, lying_on, plan.lost_hands, colours)[spot], -1)
     mesh = SkinnedMesh(
         np.vstack([rest, points[known:]]),
         np.vstack([correction, corrections]),
@@ -114,7 +129,24 @@ def rebuild(
         np.vstack([scan.weights, weights]),
         filling.faces_after(count),
     )
-    return Rebuilt(mesh, kept, donors(filling, colours, lent, replaced[spot]))
+    return Rebuilt(mesh, kept, donors(filling, colours, lent, body.hands[plan.lost_hands].any(0)[spot]))
+
+
+def _steps_to(scanned: Points, faces: Faces, posed: Points, normals: Points) -> tuple[Points, np.ndarray]:
+    """The way from each new vertex to the scan's dropped faces that it stands for, and how sure that is."""
+    if not len(faces):
+        return np.zeros_like(posed), np.zeros(len(posed))
+    samples = Samples.of(scanned, faces, lengths(face_normals(scanned[faces])))
+    tree = quick_tree(np.hstack([samples.points, SNAP_M / 2 * samples.normals]))
+    gaps, found = tree.query(
+        np.hstack([posed, SNAP_M / 2 * normals]), eps=0.2, distance_upper_bound=2 * SNAP_M
+    )
+    found %= len(samples.points)
+    away, facing = samples.points[found] - posed, samples.normals[found]
+    steps = dots(away, facing)[:, None] * facing
+    trust = ramp(gaps.clip(max=1), 2 * SNAP_M, SNAP_M) * ramp(dots(facing, normals), 0.3, 0.7)
+    trust *= ramp(lengths(away - steps), SNAP_M / 2, SNAP_M / 4)
+    return steps * (trust > 0.01)[:, None], SNAP_TRUST * trust
 
 
 def _along(points: Points, edges: Edges) -> Points:

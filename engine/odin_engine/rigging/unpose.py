@@ -26,16 +26,20 @@ def unposing_motions(
     solve reconciles the two.
     """
     back = body.pose.blended_turns(transfer.weights).transpose(0, 2, 1)
-    is_rigid, vertex = rigid[:, None] >= 0, transfer.vertex
-    spot = np.where(is_rigid, body.pose.joints[rigid], body.posed[vertex])
-    rest_spot = np.where(is_rigid, body.pose.rest_joints[rigid], body.rest[vertex])
+    vertex, weights = transfer.vertex, transfer.weights
+    # What has no spot of its own on the skin rides on its joints.
+    free = np.maximum(transfer.skirt.shares, rigid >= 0)[:, None]
+    spot = free * (weights @ body.pose.joints) + (1 - free) * body.posed[vertex]
+    rest_spot = free * (weights @ body.pose.rest_joints) + (1 - free) * body.rest[vertex]
     riding = rest_spot + np.einsum("nab,nb->na", back, graph.places - spot)
 
     start, end = graph.edges.T
     turned = np.einsum("nab,nb->na", back[start] + back[end], graph.places[start] - graph.places[end]) / 2
     flows = (RIGIDITY_M**2 * graph.strengths * ~transfer.bridges)[:, None] * turned
     divergence = summed(flows, start, len(graph)) - summed(flows, end, len(graph))
-    hold = graph.areas * np.where(rigid >= 0, 1e6, transfer.trust + 0.01)
+    hold = graph.areas * np.where(
+        rigid >= 0, 1e6, np.maximum(transfer.trust + 0.01, 4 * transfer.skirt.shares)
+    )
     system = factorised(graph.stiffness(RIGIDITY_M, ~transfer.bridges) + diags(hold))
     rest = system.solve(divergence + hold[:, None] * riding)
     return np.dstack([back, rest - np.einsum("nab,nb->na", back, graph.places)])

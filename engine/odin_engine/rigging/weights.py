@@ -1,4 +1,4 @@
-"""Weights for a graph's nodes: the body's where the two agree, filled in along the surface elsewhere."""
+"""Each node's spot on the body, and its weights: the body's where the two agree, and harmonic elsewhere."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,23 @@ from scipy.spatial import cKDTree
 
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.skirts import skirt_shares, skirt_weights
-from odin_engine.rigging.triangles import Points, cube_of, dots, edge_lengths, lengths
+from odin_engine.rigging.limbs import invented_arms
+from odin_engine.rigging.skirts import Skirt, find_skirt
+from odin_engine.rigging.triangles import (
+    Points,
+    components,
+    cube_of,
+    dots,
+    edge_lengths,
+    lengths,
+    quick_tree,
+    ramp,
+)
 
 NORMAL_REACH_M = 0.02
 """In a match, normals at a right angle count as about this much distance."""
+LINING_M = 0.015
+"""A node is the inside of a garment, or of a cavity, if it matches this much better when turned over."""
 TRUSTED_GAP_M, TRUSTED_OFFSET_M = 0.02, 0.025
 """Trust halves this far from the body's surface. Offsets past the second are loose cloth, and count too."""
 TOUCHING_M, CONTACT_TRUST = 0.035, 0.03
@@ -30,6 +42,8 @@ SMOOTHING_M = 0.015
 """The spacing of the body's vertices, whose steps would otherwise show in the weights."""
 WORTH_CUTTING = 1.0
 """The least difference in weights across a bridge, where 2 means no joint in common."""
+LARGEST_TRIMMING_M2 = 0.05
+"""A separate piece as small as a strap, a buckle or a lock of hair joins no two parts."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +54,38 @@ class Transfer:
     weights: Float[np.ndarray, "nodes joints"]
     bridges: Bool[np.ndarray, " edges"]
     """Edges between parts that only touch."""
-    skirt: Float[np.ndarray, " nodes"]
-    """From 0 to 1: how far the node is cloth that hangs around both legs."""
+    skirt: Skirt
+
+
+class _Matcher:
+    """Finds the nearest vertex of the body in place, normal and, given a hint, place at rest."""
+
+    def __init__(self, graph: Graph, body: FittedBody, nearest: Int[np.ndarray, " nodes"]) -> None:
+        self.places, self.body = graph.places, body
+        self.candidates = np.flatnonzero(body.exposed & ~invented_arms(body))
+        self.features = np.hstack([body.posed, NORMAL_REACH_M * body.normals])[self.candidates]
+        self.normals = np.where(graph.normals.any(1)[:, None], graph.normals, body.normals[nearest])
+        tree = quick_tree(self.features)
+        gaps, found = tree.query(np.hstack([self.places, NORMAL_REACH_M * self.normals]), eps=0.2)
+        poor = np.flatnonzero(gaps > LINING_M)
+        turned = np.hstack([self.places[poor], -NORMAL_REACH_M * self.normals[poor]])
+        turned_gaps, turned_found = tree.query(turned, eps=0.2)
+        is_lining = turned_gaps + LINING_M < gaps[poor]
+        self.normals[poor[is_lining]] *= -1
+        found[poor[is_lining]] = turned_found[is_lining]
+        self.first = self.candidates[found]
+
+    def near(self, hint: Points, pull: float) -> Int[np.ndarray, " nodes"]:
+        tree = quick_tree(np.hstack([self.features, pull * self.body.bare_rest[self.candidates]]))
+        wanted = np.hstack([self.places, NORMAL_REACH_M * self.normals, pull * hint])
+        return self.candidates[tree.query(wanted, eps=0.2)[1]]
+
+    def trust(self, vertex: Int[np.ndarray, " nodes"]) -> Float[np.ndarray, " nodes"]:
+        body = self.body
+        looseness = (lengths(body.rest - body.bare_rest) - TRUSTED_OFFSET_M).clip(0)
+        gaps = lengths(self.places - body.posed[vertex]) + looseness[vertex]
+        facing = dots(self.normals, body.normals[vertex]).clip(0.1, 0.7) / 0.7
+        return facing**2 / (1 + (gaps / TRUSTED_GAP_M) ** 4)
 
 
 def _in_contact(body: FittedBody) -> Bool[np.ndarray, " verts"]:
@@ -49,22 +93,6 @@ def _in_contact(body: FittedBody) -> Bool[np.ndarray, " verts"]:
     _, coarse, cube = np.unique(cube_of(body.bare_rest, 0.02), return_index=True, return_inverse=True)
     pairs = cKDTree(body.posed[coarse]).query_pairs(TOUCHING_M, output_type="ndarray")
     return np.isin(cube, pairs[edge_lengths(body.bare_rest[coarse], pairs) > FAR_AT_REST_M])
-
-
-def _match(
-    places: Points, normals: Points, body: FittedBody, hint: Points | None = None, pull: float = 0.0
-) -> tuple[Int[np.ndarray, " nodes"], Float[np.ndarray, " nodes"]]:
-    """Each node's vertex, and how far to trust it. `hint` is the node's rough place on the resting body."""
-    ours, theirs = [places, NORMAL_REACH_M * normals], [body.posed, NORMAL_REACH_M * body.normals]
-    if hint is not None:
-        ours, theirs = [*ours, pull * hint], [*theirs, pull * body.bare_rest]
-    exposed = np.flatnonzero(body.exposed)
-    tree = cKDTree(np.hstack(theirs)[exposed], compact_nodes=False, balanced_tree=False)
-    vertex = exposed[tree.query(np.hstack(ours), eps=0.1)[1]]
-    looseness = (lengths(body.rest - body.bare_rest) - TRUSTED_OFFSET_M).clip(0)
-    gaps = lengths(places - body.posed[vertex]) + looseness[vertex]
-    facing = dots(normals, body.normals[vertex]).clip(0.1, 0.7) / 0.7
-    return vertex, facing**2 / (1 + (gaps / TRUSTED_GAP_M) ** 4)
 
 
 def _anchors(places: Points, rigid: Int[np.ndarray, " nodes"], body: FittedBody) -> Int[np.ndarray, " nodes"]:
@@ -80,39 +108,44 @@ def transfer_weights(
     graph: Graph, body: FittedBody, rigid: Int[np.ndarray, " nodes"], uncut: Bool[np.ndarray, " nodes"]
 ) -> Transfer:
     gaps, nearest = body.nearest_bare(graph.places)
-    normals = np.where(graph.normals.any(1)[:, None], graph.normals, body.normals[nearest])
-    start, end = graph.edges.T
+    matcher, (start, end) = _Matcher(graph, body, nearest), graph.edges.T
     spans, doubt = edge_lengths(graph.places, graph.edges), np.where(_in_contact(body), CONTACT_TRUST, 1.0)
     is_rigid, anchors, in_hands = rigid >= 0, _anchors(graph.places, rigid, body), body.hands.any(0)
-    cuttable = ~(uncut[start] | uncut[end] | is_rigid[start] & (rigid[start] == rigid[end]))
+    piece = components(graph.edges, len(graph))
+    whole = uncut | (np.bincount(piece, graph.areas)[piece] < LARGEST_TRIMMING_M2)
+    cuttable = ~(whole[start] | whole[end] | is_rigid[start] & (rigid[start] == rigid[end]))
 
-    def matched(hint: Points | None = None, pull: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
-        vertex, trust = _match(graph.places, normals, body, hint, pull)
-        return np.where(is_rigid, anchors, vertex), np.where(is_rigid, 1, trust)
+    def anchored(vertex: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.where(is_rigid, anchors, vertex), np.where(is_rigid, 1, matcher.trust(vertex))
 
     def torn(vertex: np.ndarray) -> np.ndarray:
         jumps = edge_lengths(body.bare_rest, vertex[graph.edges]) - 1.5 * spans
         creased = dots(body.normals[vertex[start]], body.normals[vertex[end]]) < CREASE
-        return jumps > np.where(creased & ~in_hands[vertex[start]], FAR_ACROSS_CREASE_M, FAR_AT_REST_M)
+        return cuttable & (
+            jumps > np.where(creased & ~in_hands[vertex[start]], FAR_ACROSS_CREASE_M, FAR_AT_REST_M)
+        )
 
     # Where parts touch, the surface that leads there says more than the nearest vertex does.
-    vertex, trust = matched()
+    vertex, trust = anchored(matcher.first)
     for crossing, pull in HINT_ROUNDS:
         conductance = np.where(torn(vertex), crossing, 1)
         hint = graph.smoothed(body.bare_rest[vertex], trust * doubt[vertex], HINT_SMOOTHING_M, conductance)
-        vertex, trust = matched(hint, pull)
+        vertex, trust = anchored(matcher.near(hint, pull))
 
-    skirt = skirt_shares(graph, body, vertex, gaps, torn(vertex)) * ~is_rigid
-    in_arms = body.in_part("arm")[vertex]
-    firm = (trust > 0.05) & (skirt < 0.5)
-    hanging = (skirt[start] > 0.3) | (skirt[end] > 0.3)
-    bridges = torn(vertex) & cuttable & ((firm[start] | firm[end]) & ~hanging | in_arms[start] | in_arms[end])
+    skirt = find_skirt(graph, body, vertex, gaps)
+    # The legs themselves may show under it.
+    is_skin = ramp(gaps, 0.025, 0.012) * ramp(dots(graph.normals, body.normals[vertex]), 0.3, 0.7)
+    firm, hanging = (trust > 0.05) & (skirt.shares < 0.5), skirt.shares > 0.3
+    skirt = Skirt(skirt.shares * (1 - is_skin) * ~is_rigid, skirt.hem_m)
+    in_arms = body.in_part("arm")[vertex][graph.edges].any(1)
+    bridges = torn(vertex) & (firm[graph.edges].any(1) & ~hanging[graph.edges].any(1) | in_arms)
 
-    wanted = np.where(is_rigid[:, None], np.eye(body.weights.shape[1])[rigid], body.weights[vertex])
-    draped = skirt > 0.01
-    wanted[draped] += skirt[draped, None] * (skirt_weights(graph.places[draped], body) - wanted[draped])
-    weights = graph.smoothed(wanted, np.where(is_rigid, 1e4, np.maximum(trust, skirt)), SMOOTHING_M, ~bridges)
+    wanted = np.where(is_rigid[:, None], np.eye(len(body.joint_names))[rigid], body.weights[vertex])
+    wanted = skirt.blended(wanted, graph.places, body.bare_posed, body)
+    weights = graph.smoothed(
+        wanted, np.where(is_rigid, 1e4, np.maximum(trust, 4 * skirt.shares)), SMOOTHING_M, ~bridges
+    )
     weights[is_rigid] = wanted[is_rigid]
     # A stray mismatch is smoothed over from the side, and is no reason to put a hole in the mesh.
     bridges[bridges] = abs(weights[start[bridges]] - weights[end[bridges]]).sum(1) > WORTH_CUTTING
-    return Transfer(vertex, trust * (1 - skirt), weights, bridges, skirt)
+    return Transfer(vertex, trust, weights, bridges, skirt)

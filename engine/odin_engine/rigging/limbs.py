@@ -1,0 +1,79 @@
+"""Limbs that the scan lacks, and hands that it has only as lumps. The body's own take their place."""
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from odin_engine.body.skeleton import PART_NAMES
+from odin_engine.rigging.fitted import SIDES, FittedBody
+from odin_engine.rigging.graph import Graph
+from odin_engine.rigging.triangles import components, dots, geodesic_distances, lengths
+
+UNSEEN_M = 0.03
+"""Skin that is this far from the scan, even with its offsets, is not in it."""
+INVENTED, SEEN_SEGMENT = 0.2, 0.75
+"""An arm of less confidence than the first was put somewhere for want of evidence. Its segments are believed
+from the shoulder down while they show the second share of their skin."""
+FINGER_M, FEWEST_FINGERS = 0.018, 4
+"""A hand is whole if so many separate digits stand out by this much."""
+HIDDEN_HAND, LARGEST_LUMP, FEWEST_HAND_NODES = 0.4, 1.5, 110
+"""A hand with less than the first share of its area is hidden. A mitten with more than the second, or with
+fewer vertices, was meant as it is."""
+
+
+def invented_arms(body: FittedBody) -> Bool[np.ndarray, " verts"]:
+    """Skin that must claim none of the scan, wherever the fit happens to have laid it."""
+    invented = np.zeros(len(body.rest), bool)
+    for side in SIDES:
+        if body.part_confidence[PART_NAMES.index(f"{side}_arm")] < INVENTED:
+            below = [body.weight_below(f"{side}_{joint}") > 0.9 for joint in ("shoulder", "elbow", "wrist")]
+            for whole, lower in zip(below, [*below[1:], np.zeros_like(invented)], strict=True):
+                segment = body.areas * (whole & ~lower)
+                if segment @ (body.distances < UNSEEN_M / 2) < SEEN_SEGMENT * segment.sum():
+                    invented |= whole
+    return invented
+
+
+def missing_limbs(graph: Graph, body: FittedBody) -> Bool[np.ndarray, " verts"]:
+    """Skin that reaches from a stump out to a hand, a foot or a head where the scan has nothing."""
+    unseen = body.distances > UNSEEN_M
+    region, missing = components(body.edges[unseen[body.edges].all(1)], len(unseen)), np.zeros_like(unseen)
+    for name in ("head", *(f"{side}_{joint}" for side in SIDES for joint in ("wrist", "ankle"))):
+        end = (body.weight_below(name) > 0.5) & body.exposed
+        away = graph.places - body.posed[end].mean(0)
+        winding = graph.areas @ (dots(away, graph.normals) / lengths(away).clip(0.02) ** 3) / (4 * np.pi)
+        # A foot inside a robe is unseen too.
+        if np.average(unseen[end], weights=body.areas[end]) > 0.5 and winding < 0.4:
+            missing |= np.isin(region, region[end & unseen])
+    return missing
+
+
+def lost_hands(
+    graph: Graph,
+    vertex: Int[np.ndarray, " nodes"],
+    body: FittedBody,
+    severed: Bool[np.ndarray, " nodes"],
+    protected: Bool[np.ndarray, " nodes"],
+) -> Bool[np.ndarray, " sides"]:
+    """Which hands are hidden, cut into, or lumps whose fingers could not move."""
+    lost = []
+    for side, hand in zip(SIDES, body.hands, strict=True):
+        nodes = hand[vertex]
+        share = graph.areas[nodes].sum() / body.areas[hand].sum()
+        could_be_lump = f"{side}_index1" in body.joint_names and nodes.sum() >= FEWEST_HAND_NODES
+        is_suspect = (
+            share < HIDDEN_HAND or severed[nodes].sum() > 5 or (could_be_lump and share < LARGEST_LUMP)
+        )
+        digits = _digits(graph.only(nodes), body.pose.joints[body.joint(f"{side}_wrist")])
+        lost.append(is_suspect and digits < FEWEST_FINGERS and not protected[nodes].any())
+    return np.array(lost)
+
+
+def _digits(hand: Graph, wrist: Float[np.ndarray, " 3"]) -> int:
+    """The most branches that a hand has at any one distance from its wrist."""
+    if not len(hand):
+        return 0
+    gaps = lengths(hand.places - wrist)
+    reach = geodesic_distances(hand.places, hand.edges, np.flatnonzero(gaps < gaps.min() + 0.03))
+    reach[np.isinf(reach)] = 0
+    levels = np.arange(0.02, reach.max(), FINGER_M / 3)
+    return max((len(set(hand.components_of(reach > at)[reach > at + FINGER_M])) for at in levels), default=0)
