@@ -12,7 +12,7 @@ from odin_engine.rigging.cut import Cut, plan_cut
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.labels import label_nodes
-from odin_engine.rigging.rebuild import Rebuilt, SkinnedMesh, rebuild
+from odin_engine.rigging.rebuild import CutScan, Rebuilt, SkinnedMesh, rebuild
 from odin_engine.rigging.scenery import scenery_of
 from odin_engine.rigging.skinning import INFLUENCES, strongest
 from odin_engine.rigging.triangles import all_corners, any_corner, dots, edge_keys, half_edges, mask_of
@@ -67,9 +67,9 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
     mesh, staying = _interpolate(welded, person, replace(transfer, weights=weights), motions, cut, body)
     whole = _unbridged(welded, person, transfer)
     if welded.is_mesh:
-        uncut, lying_on = person.uncut[person.node_of], _lying_on(person, body)
-        kept = whole & all_corners(staying, mesh.faces)
-        rebuilt = rebuild(mesh, welded.points, whole, kept, uncut, body, cut, lying_on, welded.colours)
+        uncut, kept = person.uncut[person.node_of] & person.members, whole & all_corners(staying, mesh.faces)
+        cut_scan = CutScan(mesh, welded.points, welded.colours, uncut, whole, kept, _lying_on(person, body))
+        rebuilt = rebuild(cut_scan, cut, body)
     else:
         rebuilt = Rebuilt.of_nothing(mesh, whole)
 

@@ -36,7 +36,7 @@ UNDER_HAND_M = 0.018
 STAIN = 0.1
 """A difference in colour that shows, where a channel runs to 1."""
 STUMP_M, STUMP_TRUST = 0.09, 0.4
-"""This near a missing limb, a node that the body explains less than this is the cap of its stump."""
+"""This near a missing limb or a prop, a node that the body explains less is the stump's cap or the prop's."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class Cut:
     lost_hands: Bool[np.ndarray, " sides"]
     replaced: Bool[np.ndarray, " verts"]
     """The body's vertices that the character takes as they are."""
+    missing: Bool[np.ndarray, " verts"]
+    """Those of limbs that the scan lacks."""
 
 
 def plan_cut(
@@ -64,8 +66,16 @@ def plan_cut(
     if (missing := missing_limbs(graph, body) | invented).any():
         from_missing = geodesic_distances(body.bare_rest, body.edges, np.flatnonzero(missing), STUMP_M)
         dropped |= np.isfinite(from_missing)[transfer.vertex] & (transfer.trust < STUMP_TRUST)
+    dropped |= _left_of_props(graph, transfer, body, on_scenery)
     dropped |= _under_hands(graph, transfer, body, hands, severed) | _stained(graph, transfer, colours)
-    return Cut(_clearances(graph, transfer, rest, severed, dropped, protected), hands, replaced)
+    return Cut(_clearances(graph, transfer, rest, severed, dropped, protected), hands, replaced, missing)
+
+
+def _left_of_props(graph: Graph, transfer: Transfer, body: FittedBody, on_scenery: np.ndarray) -> np.ndarray:
+    """Nodes beside the scenery that the body explains ill. Heels and toecaps are explained no better."""
+    in_feet = (body.weight_below("left_ankle", "right_ankle") > 0.2)[transfer.vertex]
+    reach = geodesic_distances(graph.places, graph.edges, np.flatnonzero(on_scenery & ~in_feet), STUMP_M)
+    return np.isfinite(reach) & (transfer.trust < STUMP_TRUST) & (transfer.skirt.shares < 0.5) & ~in_feet
 
 
 def _under_hands(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_matrix, diags
 
 from odin_engine.rigging.remesh import remeshed
@@ -13,6 +13,7 @@ from odin_engine.rigging.triangles import (
     Edges,
     Faces,
     Points,
+    all_corners,
     any_corner,
     components,
     edge_keys,
@@ -46,9 +47,9 @@ class Filling:
     points: Points
     faces: Faces
     """The new faces."""
-    carried: Float[np.ndarray, "points columns"]
-    """The patches' values, where `on_patch`."""
-    on_patch: np.ndarray
+    on_patch: Bool[np.ndarray, " new"]
+    carried: Float[np.ndarray, "new columns"]
+    """The patches' further values, where `on_patch`."""
 
     def faces_after(self, count: int) -> Faces:
         """The new faces, for the new vertices to be appended to the scan's `count`."""
@@ -63,14 +64,16 @@ class Filling:
         values[:known], values[known:], hold[known:] = own, wanted, np.add(trust, 1e-9)
         return screened(laplacian(unique_edges(self.faces), 1.0, count), hold, values)[known:]
 
-    def faired(self, detail: Float[np.ndarray, " points"]) -> Points:
-        """The points as a thin plate through the scan, keeping this share of their own fine shape."""
+    def faired(self, detail: Float[np.ndarray, " new"]) -> Points:
+        """The points as a thin plate through the scan, where patches keep this share of their fine shape."""
         count, known = len(self.points), len(self.own)
         edges = unique_edges(np.vstack([self.collar, self.faces]))
         links = laplacian(edges, 1.0, count)
         umbrella: csr_matrix = diags(1 / links.diagonal().clip(1)) @ links
         inland = np.concatenate([ramp(self.from_rim.clip(max=1), 0, COLLAR_M), np.zeros(count - known)])
-        detail, free = np.maximum(detail, inland), inland < 1
+        on_patch = np.pad(self.on_patch, (known, 0))
+        in_seam = mask_of(self.faces[~all_corners(on_patch, self.faces)], count)
+        detail, free = np.maximum(np.pad(detail, (known, 0)) * ~in_seam, inland), inland < 1
         bending = (1 - detail[:, None]) * (umbrella @ self.points)
         moving = umbrella[:, free]
         hold = HOLD + (inland[free] ** 2 + 0.1 * (np.flatnonzero(free) < known))
@@ -121,4 +124,6 @@ def fill(
     on_patch = np.arange(kept.sum()) >= known
     values = np.column_stack([values[kept], on_patch])
     values, new = remeshed(values, (np.cumsum(kept) - 1)[new], on_patch, edge_keys(*half_edges(collar).T))
-    return Filling(own, from_rim[own], collar, values[:, :3], new, values[:, 4:-1], values[:, -1] == 1)
+    return Filling(
+        own, from_rim[own], collar, values[:, :3], new, values[known:, -1] == 1, values[known:, 4:-1]
+    )

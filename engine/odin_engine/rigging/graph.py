@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -57,6 +58,10 @@ class Graph:
 
     def __len__(self) -> int:
         return len(self.places)
+
+    @cached_property
+    def meshed(self) -> Bool[np.ndarray, " nodes"]:
+        return self.normals.any(1)
 
     def only(self, kept: Bool[np.ndarray, " nodes"]) -> "Graph":
         inside, numbers = kept[self.edges].all(1), np.cumsum(kept) - 1

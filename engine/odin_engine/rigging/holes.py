@@ -1,38 +1,44 @@
-"""The scan's surface at rest: samples of it, and which of its openings are holes."""
+"""Which of the cut scan's openings are holes, and which an artist meant."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.spatial import cKDTree
 
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.rims import Rims
+from odin_engine.rigging.rims import Rims, open_edges, tidied
 from odin_engine.rigging.triangles import (
     Edges,
     Faces,
     Points,
+    components,
     dots,
     edge_keys,
     edge_lengths,
     group_means,
     lengths,
+    mask_of,
     quick_tree,
     summed,
     unit,
 )
 
-SAMPLES, SAMPLE_REACH_M = 50_000, 0.008
-"""On a person, nearly every spot has one of so many samples this near."""
+SAMPLE_AREA_M2, MOST_SAMPLES, SAMPLE_REACH_M = 4e-5, 80_000, 0.007
+"""With a sample to so much surface, nearly every spot has one this near."""
 PROBES_M = (-0.012, -0.004, 0.004, 0.012, 0.022, 0.035)
 """How far above a rim another layer is looked for. Below it, the search goes on down to the body."""
 OTHER_LAYER_M = 0.018
 """A surface that is joined to the rim is another layer only if it is this far above or below."""
-LAYERED = 0.5
-"""An opening was meant if this share of its rim has another layer over or under it."""
+MOSTLY_CUT, MOSTLY_MEANT = 0.3, 0.5
+"""A rim is a hole if cutting made the first share of it, and meant if the second lies on another layer."""
+SCANNED = 0.75
+"""Where this share of a piece's rims are holes, a scanner made it, and the rest are holes too. Where this
+share of all rims were meant, an artist made the mesh, and only a piece that is most of it can have holes."""
 MIRRORED_M, FEWEST_MIRRORED_CORNERS = 0.02, 8
 """Two rims are twins if they are this near to mirroring each other. Smaller ones could be so by chance."""
+SMALLEST_ISLAND_M2 = 0.001
+"""A few faces adrift in a hole are in the way of its patch."""
 
 
 @dataclass(frozen=True)
@@ -44,62 +50,93 @@ class Samples:
 
     @classmethod
     def of(cls, points: Points, faces: Faces, areas: Float[np.ndarray, " faces"]) -> "Samples":
-        rng = np.random.default_rng(0)
-        chosen = faces[np.sort(pick_by_weight(areas, SAMPLES, rng))]
+        rng, count = np.random.default_rng(0), min(int(areas.sum() / SAMPLE_AREA_M2) + 1, MOST_SAMPLES)
+        chosen = faces[np.sort(pick_by_weight(areas, count, rng))]
         return cls(points_in(points[chosen], rng), unit(face_normals(points[chosen])), chosen[:, 0])
 
+    def only(self, kept: Bool[np.ndarray, " points"]) -> "Samples":
+        return Samples(self.points[kept], self.normals[kept], self.vertex[kept])
 
-def are_holes(
-    edges: Edges,
-    points: Points,
-    samples: Samples,
-    piece: Int[np.ndarray, " points"],
-    cut: Bool[np.ndarray, " points"],
-    uncut: Bool[np.ndarray, " points"],
-    body: FittedBody,
-) -> Bool[np.ndarray, " edges"]:
-    """Which open edges were left by cutting or by the scanner.
 
-    The others are sleeves, hems, hair cards and the like, which lie over or under another surface.
-    """
+@dataclass(frozen=True)
+class Holes:
+    kept: Bool[np.ndarray, " faces"]
+    """The faces that are left around them."""
+    edges: Edges
+    samples: Samples
+    """Of the kept faces."""
+
+    def rim_points(self, points: Points) -> Points:
+        """Along the edges, about twice as close as the samples."""
+        counts = (2 * edge_lengths(points, self.edges) / SAMPLE_REACH_M).astype(int) + 1
+        edge = np.repeat(np.arange(len(counts)), counts)
+        shares = ((np.arange(len(edge)) - (np.cumsum(counts) - counts)[edge]) / counts[edge])[:, None]
+        return points[self.edges[edge, 0]] * (1 - shares) + points[self.edges[edge, 1]] * shares
+
+
+def face_areas(points: Points, faces: Faces) -> Float[np.ndarray, " faces"]:
+    return lengths(face_normals(points.astype(np.float32).take(faces, 0))) / 2
+
+
+def find_holes(
+    points: Points, faces: Faces, kept: Bool[np.ndarray, " faces"], uncut: np.ndarray, body: FittedBody
+) -> Holes:
+    """At rest. The rims that cutting left are tidied, and islands within holes are dropped."""
+    count, kept = len(points), kept.copy()
+    kept[kept] = tidied(faces[kept], mask_of(faces[~kept], count) & ~uncut)
+    cut, faces = mask_of(faces[~kept], count), faces[kept]
+    edges, areas = open_edges(faces, count), face_areas(points, faces)
+    samples = Samples.of(points, faces, areas)
+    if not len(edges):
+        return Holes(kept, edges, samples)
+
+    piece = components(np.vstack([faces[:, :2], faces[:, 1:]]), count)
     loop, spans = Rims.of(edges).loop, edge_lengths(points, edges)
     # Where faces are wound against their neighbours, each edge between them seems to be open twice.
     _, which, repeats = np.unique(edge_keys(*edges.T), return_inverse=True, return_counts=True)
-    holes = group_means(cut[edges].all(1), loop, spans) > 0.3
-    meant = (repeats[which] > 1) | uncut[edges].all(1)
-    meant |= _in_pairs(points, edges, loop, spans)
-    if len(asked := np.flatnonzero(~holes & ~meant)):
-        meant[asked] = _layered(points[edges[asked]].mean(1), piece[edges[asked, 0]], samples, piece, body)
-    return holes | (group_means(meant, loop, spans) < LAYERED)
+    barred = group_means((repeats[which] > 1) | uncut[edges].all(1), loop, spans) >= MOSTLY_MEANT
+    is_hole = group_means(cut[edges].all(1), loop, spans) > MOSTLY_CUT
+    meant = barred | _in_pairs(points, edges, loop, spans)
+    asked = np.flatnonzero(~is_hole & ~meant)
+    meant[asked] = _layered(points, edges[asked], samples, piece, body)
+    unmeant = group_means(meant, loop, spans) < MOSTLY_MEANT
+    # Cutting a modelled character makes holes too, but says nothing of its sleeves.
+    by_scanner = group_means(unmeant, piece[edges[:, 0]], spans * ~is_hole) > SCANNED
+    sizes = np.bincount(piece[faces[:, 0]], areas, count)
+    if spans @ (~unmeant & ~by_scanner & ~is_hole) > SCANNED * (spans @ ~is_hole):
+        barred |= sizes[piece[edges[:, 0]]] < SCANNED * areas.sum()
+    edges = edges[is_hole | (unmeant | by_scanner) & ~barred]
+
+    small = sizes < SMALLEST_ISLAND_M2
+    adrift = (small & mask_of(piece[edges], count) & ~mask_of(piece[uncut], count))[piece]
+    kept[kept] = ~adrift[faces[:, 0]]
+    return Holes(kept, edges[~adrift[edges[:, 0]]], samples.only(~adrift[samples.vertex]))
 
 
-def _in_pairs(
-    points: Points, edges: Edges, loop: np.ndarray, spans: np.ndarray
-) -> Bool[np.ndarray, " edges"]:
-    """Rims that mirror each other corner for corner, as an artist's do and a scanner's never."""
+def _in_pairs(points: Points, edges: Edges, loop: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """The edges of rims that mirror each other corner for corner, as an artist's do and a scanner's never."""
     corners, perimeters = np.bincount(loop), np.bincount(loop, spans)
     middles = summed(points[edges[:, 0]], loop, len(corners)) / corners[:, None]
-    gaps, twin = cKDTree(middles).query(middles * [-1, 1, 1])
+    gaps, twin = quick_tree(middles).query(middles * [-1, 1, 1])
     alike = (corners[twin] == corners) & np.isclose(perimeters[twin], perimeters, rtol=0.05)
-    return (
-        alike & (gaps < MIRRORED_M) & (corners >= FEWEST_MIRRORED_CORNERS) & (twin != np.arange(len(twin)))
-    )[loop]
+    alike &= (gaps < MIRRORED_M) & (corners >= FEWEST_MIRRORED_CORNERS) & (twin != np.arange(len(twin)))
+    return alike[loop]
 
 
 def _layered(
-    places: Points, own: np.ndarray, samples: Samples, piece: np.ndarray, body: FittedBody
-) -> Bool[np.ndarray, " places"]:
-    nearest = quick_tree(body.bare_rest).query(places)[1]
+    points: Points, edges: Edges, samples: Samples, piece: np.ndarray, body: FittedBody
+) -> np.ndarray:
+    """The edges that lie over or under another surface, as a sleeve's do, or in the mouth."""
+    middles, tree = points[edges].mean(1), quick_tree(samples.points)
+    nearest = quick_tree(body.bare_rest).query(middles)[1]
     up = body.rest_normals[nearest]
-    down = body.bare_rest[nearest] - places
+    # From a little way onto the rim's own surface, or the fragment beside it would count as a layer.
+    places = middles + SAMPLE_REACH_M * unit(np.cross(points[edges[:, 1]] - points[edges[:, 0]], up))
+    down = body.bare_rest[nearest] - middles
     down *= (dots(down, up) < 0)[:, None]
-    steps = np.array(
-        [*(up * height for height in PROBES_M), *(down * share for share in np.linspace(0.3, 1, 6))]
-    )
-    tree = quick_tree(samples.points)
+    steps = np.array([*(up * rise for rise in PROBES_M), *(down * share for share in np.linspace(0.3, 1, 6))])
     gaps, found = tree.query(places + steps, 3, distance_upper_bound=SAMPLE_REACH_M)
     found %= len(samples.points)
-    apart = lengths(steps)[..., None] > OTHER_LAYER_M
-    parallel = dots(samples.normals[found], up[:, None]) > 0.6
-    others = np.isfinite(gaps) & ((piece[samples.vertex[found]] != own[:, None]) | apart & parallel)
+    stacked = (lengths(steps)[..., None] > OTHER_LAYER_M) & (dots(samples.normals[found], up[:, None]) > 0.6)
+    others = np.isfinite(gaps) & (stacked | (piece[samples.vertex[found]] != piece[edges[:, :1]]))
     return others.any((0, 2)) | ~body.exposed[nearest]

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 from scipy.sparse import diags
 from scipy.spatial import cKDTree
 
+from odin_engine.rigging.cut import Cut
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import STRENGTH
 from odin_engine.rigging.holes import Samples
@@ -57,9 +58,9 @@ def uncovered_patches(
     samples: Samples,
     sample_sides: Float[np.ndarray, " samples"],
     rim: Points,
-    replaced: Bool[np.ndarray, " verts"],
+    cut: Cut,
 ) -> Patches:
-    """`rim` is points along the holes. `replaced` vertices are taken as they are, whatever covers them."""
+    """`rim` is points along the holes."""
     count, edges = len(body.rest), body.edges
     normals, areas = normals_and_areas(body.bare_rest, body.faces)
     rims = cKDTree(rim)
@@ -76,16 +77,16 @@ def uncovered_patches(
         away, facing = points - samples.points[sample], samples.normals[sample]
         aside = lengths(away - dots(away, facing)[:, None] * facing)
         agreement = dots(facing, normals)
-        beyond = (rim_gap < gap + RIM_BAND_M / 2) & (
+        beyond = (rim_gap < np.maximum(gap + RIM_BAND_M / 2, 1.2 * gap)) & (
             (aside > MARGIN_M) | (agreement < 0) | (lengths(away) > 0.03)
         )
-        beyond |= replaced
+        beyond |= cut.replaced | cut.missing
         trust = (
             ~beyond * body.exposed * ~at_rim[sample] * (agreement - 0.3).clip(0) / (1 + (aside / 0.012) ** 4)
         )
         return sample, ~beyond, trust
 
-    membrane, pinned = laplacian(edges, STRENGTH, count), 1e3 * replaced
+    membrane, pinned = laplacian(edges, STRENGTH, count), 1e3 * cut.replaced
     neighbours = adjacency(edges, 1.0, count)
     mean = diags(1 / np.asarray(neighbours.sum(1)).ravel().clip(1)) @ neighbours
     rising = normals
@@ -110,7 +111,7 @@ def uncovered_patches(
     bare = (~covered).astype(float)
     for _ in range(2):
         bare = (bare + 2 * mean @ bare) / 3
-    bare = (bare > 0.5) | replaced
+    bare = (bare > 0.5) | cut.replaced
     for side in SIDES:
         foot = body.weight_below(f"{side}_ankle") > 0.3
         bare[foot] &= np.average(covered[foot], weights=areas[foot]) < SEEN_FOOT

@@ -130,7 +130,7 @@ def geodesic_distances(
 def nearest_sources(
     points: Points, edges: Edges, sources: Int[np.ndarray, " sources"], limit: float
 ) -> np.ndarray:
-    """The source that is nearest each point along the edges, or the point itself if none is within the limit."""
+    """The nearest along the edges to each point, or the point itself if none is within the limit."""
     graph = adjacency(edges, edge_lengths(points, edges) + 1e-12, len(points))
     found = dijkstra(graph, indices=sources, limit=limit, min_only=True, return_predecessors=True)[2]
     return np.where(found < 0, np.arange(len(points)), found)

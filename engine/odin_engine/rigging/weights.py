@@ -64,7 +64,7 @@ class _Matcher:
         self.places, self.body = graph.places, body
         self.candidates = np.flatnonzero(body.exposed & ~invented_arms(body))
         self.features = np.hstack([body.posed, NORMAL_REACH_M * body.normals])[self.candidates]
-        self.normals = np.where(graph.normals.any(1)[:, None], graph.normals, body.normals[nearest])
+        self.normals = np.where(graph.meshed[:, None], graph.normals, body.normals[nearest])
         tree = quick_tree(self.features)
         gaps, found = tree.query(np.hstack([self.places, NORMAL_REACH_M * self.normals]), eps=0.2)
         poor = np.flatnonzero(gaps > LINING_M)

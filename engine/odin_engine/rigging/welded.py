@@ -1,6 +1,7 @@
 """The scan as binding sees it, with one vertex to a place and its faces outward, and the way back."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -56,18 +57,19 @@ class WeldedScan:
         lean = group_means(votes, components(graph.edges, len(graph)), say)
         inside_out = bool(votes @ say < 0)
         signs = np.where(abs(lean) > PLAINLY_FACING, np.sign(lean), -1 if inside_out else 1)
-        graph = replace(graph, normals=graph.normals * signs[:, None])
-        faces = faces[:, ::-1] if inside_out else faces
+        outward = slice(None, None, -1 if inside_out else 1)
+        graph = replace(graph, normals=graph.normals * signs[:, None], faces=graph.faces[:, outward])
+        faces = faces[:, outward]
         return cls(scan, np.flatnonzero(is_first), point_of, points, faces, inside_out, graph, node_of)
 
-    @property
+    @cached_property
     def colours(self) -> Float[np.ndarray, "points 3"]:
         """Black where the scan has none."""
         return np.zeros_like(self.points) if self.scan.colours is None else self.scan.colours[self.first]
 
     @property
     def is_mesh(self) -> bool:
-        return bool(self.graph.normals.any(1).mean() >= LEAST_MESHED)
+        return bool(self.graph.meshed.mean() >= LEAST_MESHED)
 
     def node_marks(self, marks: Marks, joints: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each node: whether it is not this person's, whether it is uncut, and its rigid joint or -1."""
