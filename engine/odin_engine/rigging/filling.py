@@ -14,6 +14,7 @@ from odin_engine.rigging.triangles import (
     Faces,
     Points,
     all_corners,
+    among,
     any_corner,
     components,
     edge_keys,
@@ -111,7 +112,7 @@ def fill(
     rims = Rims.of(np.vstack([holes, open_edges(patch_faces, count)]))
     rungs = find_rungs(rims, places, normals, values[:, 3])
     taken = np.unique(edge_keys(*half_edges(np.vstack([collar, patch_faces])).T))
-    rungs = rungs[~np.isin(edge_keys(*rims.vertex[rungs].T), taken)]
+    rungs = rungs[~among(edge_keys(*rims.vertex[rungs].T), taken)]
     piece = components(half_edges(patch_faces), count)
     joined = rims.vertex[rungs][(rims.vertex[rungs] < known).any(1)]
     used = (np.bincount(piece[joined.ravel()], minlength=count)[piece] > 2) | (np.arange(count) < known)
@@ -123,7 +124,9 @@ def fill(
     kept = mask_of(new, count) | (np.arange(count) < known)
     on_patch = np.arange(kept.sum()) >= known
     values = np.column_stack([values[kept], on_patch])
-    values, new = remeshed(values, (np.cumsum(kept) - 1)[new], on_patch, edge_keys(*half_edges(collar).T))
+    values, new = remeshed(
+        values, (np.cumsum(kept) - 1)[new], on_patch, np.sort(edge_keys(*half_edges(collar).T))
+    )
     return Filling(
         own, from_rim[own], collar, values[:, :3], new, values[known:, -1] == 1, values[known:, 4:-1]
     )

@@ -35,8 +35,9 @@ MOSTLY_CUT, MOSTLY_MEANT = 0.3, 0.5
 SCANNED = 0.75
 """Where this share of a piece's rims are holes, a scanner made it, and the rest are holes too. Where this
 share of all rims were meant, an artist made the mesh, and only a piece that is most of it can have holes."""
-MIRRORED_M, FEWEST_MIRRORED_CORNERS = 0.02, 8
-"""Two rims are twins if they are this near to mirroring each other. Smaller ones could be so by chance."""
+MIRRORED_M, FEWEST_MIRRORED_CORNERS, LONGEST_MIRRORED_M = 0.02, 8, 0.25
+"""Two rims are twins if they are this near to mirroring each other. Smaller ones could be so by chance, and
+those longer than an eye's are soles or stumps."""
 SMALLEST_ISLAND_M2 = 0.001
 """A few faces adrift in a hole are in the way of its patch."""
 
@@ -120,7 +121,7 @@ def _in_pairs(points: Points, edges: Edges, loop: np.ndarray, spans: np.ndarray)
     gaps, twin = quick_tree(middles).query(middles * [-1, 1, 1])
     alike = (corners[twin] == corners) & np.isclose(perimeters[twin], perimeters, rtol=0.05)
     alike &= (gaps < MIRRORED_M) & (corners >= FEWEST_MIRRORED_CORNERS) & (twin != np.arange(len(twin)))
-    return alike[loop]
+    return (alike & (perimeters < LONGEST_MIRRORED_M))[loop]
 
 
 def _layered(

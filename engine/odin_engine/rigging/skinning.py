@@ -72,6 +72,9 @@ class Pose:
         volumes = dots(inverse[:, 0], x)
         rest = np.einsum("nab,nb->na", inverse, points - shift) / volumes.clip(LEAST_VOLUME)[:, None]
         if (flat := volumes < LEAST_VOLUME).any():
-            weights, sharper = weights.copy(), (weights[flat] + np.float32([0.1, 0, 0, 0])) / np.float32(1.1)
+            weights, sharper = (
+                weights.copy(),
+                (weights[flat] + np.array([0.1, 0, 0, 0], np.float32)) / np.float32(1.1),
+            )
             rest[flat], weights[flat] = self.unposed(points[flat], joints[flat], sharper)
         return rest, weights

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 from scipy.spatial import cKDTree
 
 from odin_engine.rigging.rims import Rims
-from odin_engine.rigging.triangles import Faces, Points, dots, edge_keys, lengths, unit
+from odin_engine.rigging.triangles import Faces, Points, among, dots, edge_keys, lengths, unit
 
 LONGEST_RUNG_M, RUNG_SPACING_M = 0.06, 0.008
 """Two of the body's largest quads; and about one of its smallest."""
@@ -87,7 +87,7 @@ def _least_area(polygons: Int[np.ndarray, "polygons corners"], points: Points, t
     places = points[polygons]
     squares = ((places[:, :, None] - places[:, None]) ** 2).sum(-1)
     keys = edge_keys(polygons[:, :, None], polygons[:, None])
-    doubled = taken[np.searchsorted(taken, keys) % len(taken)] == keys
+    doubled = among(keys, taken)
     cost: Float[np.ndarray, "polygons corners corners"] = np.zeros((count, size, size))
     apex = np.zeros((count, size, size), int)
     for span in range(2, size):

@@ -33,6 +33,10 @@ def ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
     return share * share * (3 - 2 * share)
 
 
+def among(keys: np.ndarray, sorted_keys: np.ndarray) -> np.ndarray:
+    return sorted_keys[np.searchsorted(sorted_keys, keys) % len(sorted_keys)] == keys
+
+
 def mask_of(indices: np.ndarray, count: int) -> Bool[np.ndarray, " count"]:
     mask = np.zeros(count, bool)
     mask[indices] = True
@@ -62,8 +66,7 @@ def roughly_near(points: Points, places: Points, side: float) -> Bool[np.ndarray
     """The points in the cubes that hold the places, or next to those: all within `side`, and some further."""
     middles = side * (np.floor(places[one_to_a_cube(places, side)] / side) + 0.5)
     steps = side * (np.indices((3, 3, 3)).reshape(3, -1).T - 1)
-    around, own = np.unique(cube_of((middles[:, None] + steps).reshape(-1, 3), side)), cube_of(points, side)
-    return around[np.searchsorted(around, own) % len(around)] == own
+    return among(cube_of(points, side), np.unique(cube_of((middles[:, None] + steps).reshape(-1, 3), side)))
 
 
 def one_to_a_cube(points: Points, side: float) -> Int[np.ndarray, " kept"]:

@@ -10,12 +10,13 @@ from jaxtyping import Bool, Float, Int
 from odin_engine.errors import OdinError
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import WELD_M, Graph, build_graph
+from odin_engine.rigging.ground import ON_BODY_M
 from odin_engine.rigging.triangles import Faces, Points, components, cube_of, dots, group_means, mask_of
 from odin_engine.scan import Scan
 from odin_engine.schema.binding import Marks
 
-PLAINLY_FACING = 0.25
-"""A piece is outward or inside out if the votes of its normals lean this far. Hair cards are neither."""
+PLAINLY_FACING = 0.5
+"""A piece's normals point out of it, or into it, if they lean this far. A hair card's do neither."""
 LEAST_MESHED = 0.5
 """A scan with a smaller share of its vertices in faces is a point cloud with a few faces in it."""
 
@@ -29,6 +30,18 @@ class Numbering(NamedTuple):
     source: Int[np.ndarray, " verts"]
     face_source: Int[np.ndarray, " faces"]
     donor: Int[np.ndarray, " verts"]
+
+
+def _orientation(graph: Graph, body: FittedBody) -> tuple[bool, Float[np.ndarray, " nodes"]]:
+    """Whether the scan as a whole is inside out, and for each node the sign that turns its normal outward."""
+    gaps, nearest = body.nearest_bare(graph.places)
+    votes = np.sign(dots(graph.normals, body.normals[nearest])) * graph.areas * (gaps < ON_BODY_M)
+    inside_out, piece = bool(votes.sum() < 0), components(graph.edges, len(graph))
+    centres = np.column_stack([group_means(column, piece, graph.areas) for column in graph.places.T])
+    flux = dots(graph.normals, graph.places - centres)
+    lean = group_means(flux, piece, graph.areas) / (group_means(abs(flux), piece, graph.areas) + 1e-3)
+    is_plain = (abs(lean) > PLAINLY_FACING) & (piece != np.bincount(piece, abs(votes)).argmax())
+    return inside_out, np.where(is_plain, np.sign(lean), -1 if inside_out else 1)
 
 
 @dataclass(frozen=True)
@@ -52,11 +65,7 @@ class WeldedScan:
         points, faces = points[is_first], point_of[scan.faces]
         graph, node_of = build_graph(points, faces, body.posed)
 
-        gaps, nearest = body.nearest_bare(graph.places)
-        votes, say = np.sign(dots(graph.normals, body.normals[nearest])), graph.areas / (gaps + 0.01) ** 2
-        lean = group_means(votes, components(graph.edges, len(graph)), say)
-        inside_out = bool(votes @ say < 0)
-        signs = np.where(abs(lean) > PLAINLY_FACING, np.sign(lean), -1 if inside_out else 1)
+        inside_out, signs = _orientation(graph, body)
         outward = slice(None, None, -1 if inside_out else 1)
         graph = replace(graph, normals=graph.normals * signs[:, None], faces=graph.faces[:, outward])
         faces = faces[:, outward]

@@ -1,0 +1,84 @@
+"""Floors, walls and the tops of plinths, found with the fitted body's help."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from odin_engine.geometry.planes import Slab, fullest_slab
+from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
+from odin_engine.rigging.fitted import SIDES, FittedBody
+from odin_engine.rigging.graph import Graph
+from odin_engine.rigging.triangles import Points, lengths, unit
+
+ON_BODY_M, CLEAR_OF_BODY_M = 0.035, 0.07
+"""Most clothes lie within the first of the bare skin, and all but loose ones within the second."""
+PLANES, SAMPLES, FEWEST_SAMPLES = 5, 2000, 30
+"""How many flat things are looked at (a plinth's top and underside, a floor and two walls), and on how many
+points."""
+LEAST_PLINTH_M2, LEAST_WALL_M2 = 0.04, 0.3
+"""What shows around two feet on a small plinth; and more than the flat side of a bag."""
+LEVEL = 0.75
+"""The cosine within which a plinth faces as the feet stand."""
+STANDING_M = 0.06
+"""A thing that comes this near the ground stands on it. The fitted feet may sink as far into it."""
+ROUGHNESS_M = 0.004
+"""How far a floor may rise above its slab."""
+
+
+@dataclass(frozen=True)
+class Ground:
+    nodes: Bool[np.ndarray, " nodes"]
+    up: Float[np.ndarray, " 3"]
+    height: float
+
+    def bears(self, points: Points) -> bool:
+        return bool((points @ self.up).min() < self.height + STANDING_M)
+
+
+def find_ground(graph: Graph, body: FittedBody, gaps: Float[np.ndarray, " nodes"]) -> Ground:
+    """With no floor in the scan, the ground is where the body's lowest point is."""
+    ankles = [body.joint(f"{side}_ankle") for side in SIDES]
+    spine = unit(body.pose.joints[body.joint("neck")] - body.pose.joints[ankles].mean(0))
+    stance = unit(spine + body.pose.turns[ankles, :, 1].mean(0))
+    supports, nodes = _supports(graph, body, gaps > CLEAR_OF_BODY_M, stance), np.zeros(len(graph), bool)
+    for slab in supports:
+        flush = np.where(graph.meshed, abs(graph.normals @ slab.normal) > 0.9, gaps > ON_BODY_M / 2)
+        beneath = (graph.places - slab.point) @ slab.normal < slab.half_thickness + ROUGHNESS_M
+        nodes |= beneath & (flush | (gaps > ON_BODY_M))
+    floors = [slab.normal for slab in supports if slab.heights(body.bare_posed).min() < STANDING_M]
+    up = max(floors, key=lambda normal: normal @ stance, default=stance)
+    return Ground(nodes, up, float((body.bare_posed @ up).min()))
+
+
+def _sample(graph: Graph, clear: np.ndarray, rng: np.random.Generator) -> tuple[Points, Points, float]:
+    """Points clear of the body, their normals, and the area that each stands for."""
+    if not len(graph.faces):
+        areas = graph.areas * clear
+        points = rng.permutation(graph.places[np.unique(pick_by_weight(areas, SAMPLES, rng))])
+        return points, np.zeros_like(points), areas.sum() / len(points)
+    # On the faces, since a plinth may be a dozen triangles, whose corners say little of their planes.
+    corners = graph.places[graph.faces]
+    areas = lengths(face_normals(corners)) / 2 * clear[graph.faces].any(1)
+    corners = corners[pick_by_weight(areas, SAMPLES, rng)]
+    return points_in(corners, rng), unit(face_normals(corners)), areas.sum() / SAMPLES
+
+
+def _supports(graph: Graph, body: FittedBody, clear: np.ndarray, stance: np.ndarray) -> list[Slab]:
+    """Planes that have the whole person on one side, each with its normal toward them."""
+    rng, found = np.random.default_rng(0), []
+    points, normals, each = _sample(graph, clear, rng)
+    for _ in range(PLANES):
+        if len(points) < FEWEST_SAMPLES or each * len(points) < LEAST_PLINTH_M2:
+            break
+        slab = fullest_slab(points, rng)
+        flat, heights = slab.holds(points), (body.bare_posed - slab.point) @ slab.normal
+        side = np.sign(np.median(heights))
+        slab = Slab(slab.point, side * slab.normal, min(slab.half_thickness, ON_BODY_M / 2))
+        least = LEAST_PLINTH_M2 if slab.normal @ stance > LEVEL else LEAST_WALL_M2
+        # The underside of a robe is flat too, but it faces away, and it is no wider than a plinth.
+        is_top = np.mean(normals[flat] @ slab.normal > -0.5) > 0.4 or each * flat.sum() > 3 * LEAST_WALL_M2
+        if is_top and each * flat.sum() > least and np.quantile(side * heights, 0.01) > -STANDING_M:
+            found.append(slab)
+        points, normals = points[~flat], normals[~flat]
+    return found
