@@ -1,6 +1,7 @@
 """Closing a mesh's holes, with patches where there are any, as one smooth surface."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -56,6 +57,12 @@ class Filling:
         """The new faces, for the new vertices to be appended to the scan's `count`."""
         return np.concatenate([self.own, count + np.arange(len(self.points) - len(self.own))])[self.faces]
 
+    @cached_property
+    def within_patch(self) -> Bool[np.ndarray, " new"]:
+        """On a patch, and in no face of a seam."""
+        on_patch = np.pad(self.on_patch, (len(self.own), 0))
+        return ~mask_of(self.faces[~all_corners(on_patch, self.faces)], len(on_patch))[len(self.own) :]
+
     def continued(
         self, own: np.ndarray, wanted: np.ndarray | float = 0.0, trust: np.ndarray | float = 0.0
     ) -> np.ndarray:
@@ -72,9 +79,7 @@ class Filling:
         links = laplacian(edges, 1.0, count)
         umbrella: csr_matrix = diags(1 / links.diagonal().clip(1)) @ links
         inland = np.concatenate([ramp(self.from_rim.clip(max=1), 0, COLLAR_M), np.zeros(count - known)])
-        on_patch = np.pad(self.on_patch, (known, 0))
-        in_seam = mask_of(self.faces[~all_corners(on_patch, self.faces)], count)
-        detail, free = np.maximum(np.pad(detail, (known, 0)) * ~in_seam, inland), inland < 1
+        detail, free = np.maximum(np.pad(detail * self.within_patch, (known, 0)), inland), inland < 1
         bending = (1 - detail[:, None]) * (umbrella @ self.points)
         moving = umbrella[:, free]
         hold = HOLD + (inland[free] ** 2 + 0.1 * (np.flatnonzero(free) < known))
@@ -90,6 +95,14 @@ def _collar(points: Points, faces: Faces, holes: Edges) -> tuple[Faces, Float[np
     from_rim = geodesic_distances(points, unique_edges(faces), np.unique(holes), 1.5 * COLLAR_M)
     from_rim[ring] = from_rim[ring].clip(max=COLLAR_M / 2)
     return faces[any_corner(np.isfinite(from_rim), faces)], from_rim
+
+
+def _without_fins(new: Faces, collar: Faces) -> Faces:
+    """Less the faces that have the corners of another. Such a pair encloses nothing, and Blender rejects it."""
+    corners = np.sort(np.vstack([new, collar]), 1)
+    keys = edge_keys(corners[:, 0], corners[:, 1]) * 0x2545F4914F6CDD1D + corners[:, 2]
+    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return new[counts[which[: len(new)]] == 1]
 
 
 def fill(
@@ -119,7 +132,7 @@ def fill(
     rims = rims.spliced(rungs[used[rims.vertex[rungs]].all(1)])
     seams = triangulated(rims, places, taken)
     new = np.vstack([patch_faces, seams])
-    new = new[used[new[:, 0]]]
+    new = _without_fins(new[used[new[:, 0]]], collar)
 
     kept = mask_of(new, count) | (np.arange(count) < known)
     on_patch = np.arange(kept.sum()) >= known

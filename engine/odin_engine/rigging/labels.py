@@ -73,12 +73,11 @@ def label_nodes(graph: Graph, body: FittedBody, known: Float[np.ndarray, " nodes
     on_body = np.where(
         clear, 0.3, ramp(gaps, CLEAR_OF_BODY_M, ON_BODY_M / 2) * ramp(bearings.facing, 0.2, 0.7)
     )
+    off_body = ramp(gaps, ON_BODY_M * 2 / 3, CLEAR_OF_BODY_M)
     from_prop = geodesic_distances(graph.places, graph.edges, np.flatnonzero(props), BESIDE_PROP_M).clip(
         max=1
     )
-    beside = ramp(from_prop, BESIDE_PROP_M, BESIDE_PROP_M / 2) * ramp(
-        gaps, ON_BODY_M * 2 / 3, CLEAR_OF_BODY_M
-    )
+    beside = ramp(from_prop, BESIDE_PROP_M, BESIDE_PROP_M / 2) * off_body
     leaning = beside - on_body * (1 - beside) - 1.6 * _draped(graph, body, bearings)
     scenery = _minimum_cut(graph, np.where(known, 1e3 * known, np.where(settled, 2, leaning)))
     scenery = np.where(known, known > 0, scenery)
@@ -86,7 +85,8 @@ def label_nodes(graph: Graph, body: FittedBody, known: Float[np.ndarray, " nodes
     rigid = np.full(len(graph), -1)
     for side in np.unique(holders[holders >= 0]):
         grip = (holders == side) | body.hands[side][nearest] & (gaps < CLEAR_OF_BODY_M)
-        held = _minimum_cut(graph, np.where(grip, 2, -on_body)) & ~scenery
+        beside = within_reach(graph.places, graph.places[holders == side], GRIP_M) * off_body
+        held = _minimum_cut(graph, np.where(grip, 2, beside - on_body * (1 - beside))) & ~scenery
         rigid[held] = body.joint(f"{SIDES[side]}_wrist")
     return Labels(scenery, rigid)
 

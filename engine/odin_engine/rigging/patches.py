@@ -86,7 +86,7 @@ def uncovered_patches(
         )
         return sample, ~beyond, trust
 
-    membrane, pinned = laplacian(edges, STRENGTH, count), 1e3 * cut.replaced
+    membrane, clothed = laplacian(edges, STRENGTH, count), ~body.hands[cut.lost_hands].any(0)
     neighbours = adjacency(edges, 1.0, count)
     mean = diags(1 / np.asarray(neighbours.sum(1)).ravel().clip(1)) @ neighbours
     rising = normals
@@ -95,14 +95,16 @@ def uncovered_patches(
 
     sample, _, trust = cover(body.rest)
     heights = dots(samples.points[sample] - body.bare_rest, rising)
-    hold = trust + (LIFT_SMOOTHING_M / LIFT_REACH_M) ** 2 + pinned
+    hold = trust + (LIFT_SMOOTHING_M / LIFT_REACH_M) ** 2
     lifts = screened(LIFT_SMOOTHING_M**2 * membrane, areas * hold + 1e-12, heights * trust / hold)
+    # A sleeve keeps its width up to a new hand, and so ends in a cuff.
+    lifts *= clothed * (mean @ clothed)
     points = body.bare_rest + lifts[:, None] * rising
 
     sample, _, trust = cover(points)
     facing = samples.normals[sample]
     steps = dots(samples.points[sample] - points, facing)[:, None] * facing
-    hold = trust + (FIT_SMOOTHING_M / 0.06) ** 2 + pinned
+    hold = trust + (FIT_SMOOTHING_M / 0.06) ** 2
     points = points + screened(
         FIT_SMOOTHING_M**2 * membrane, areas * hold + 1e-12, steps * (trust / hold)[:, None]
     )

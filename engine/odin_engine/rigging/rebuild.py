@@ -18,8 +18,11 @@ BARE_LIFT_M = (0.015, 0.005)
 """A patch lifted by the first is cloth, and is smooth. One lifted by the second is skin, with its anatomy."""
 WEIGHT_TRUST, CORRECTION_FADE = 0.3, 0.015
 """Per vertex: weights become the body's within a few edges of a seam, and the correction fades in ten."""
-SNAP_M, SNAP_TRUST = 0.012, 20
+SNAP_M, SNAP_TRUST = 0.012, 15
 """In the scanned pose, a new vertex this near the surface that it replaces lies on it, this firmly."""
+HAND_SNAP_M, SEEN_LUMP = 0.01, 0.6
+"""A new hand moves less far onto the lump that it replaces, or its fingers would crumple; and not at all
+unless this share of it showed."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ def rebuild(scan: CutScan, cut: Cut, body: FittedBody) -> Rebuilt:
         mesh.rest, mesh.faces[holes.kept], holes.edges, sides, np.column_stack(columns), patches.faces
     )
     own, on_patch = filling.own, filling.on_patch
+    spot = quick_tree(patches.points).query(filling.points[len(own) :])[1]
     collar, rest = np.split(filling.faired(filling.carried[:, 0]), [len(own)])
 
     own_weights = dense(mesh.joints[own], mesh.weights[own], joint_count)
@@ -84,7 +88,11 @@ def rebuild(scan: CutScan, cut: Cut, body: FittedBody) -> Rebuilt:
     own_correction = mesh.correction[own] + mesh.rest[own] - collar
     correction = filling.continued(own_correction, 0.0, CORRECTION_FADE * on_patch)
     new = SkinnedMesh(rest, correction, joints, weights, filling.faces_after(len(mesh.rest)))
-    new = _laid_on(scan.scanned, mesh.faces[scan.whole & ~holes.kept], new, filling, body.pose)
+    reach = np.full(len(body.rest), SNAP_M)
+    for hand in body.hands[cut.lost_hands]:
+        was_seen = np.average(scan.lying_on[hand] >= 0, weights=body.areas[hand]) > SEEN_LUMP
+        reach[hand] = HAND_SNAP_M if was_seen else 1e-6
+    new = _laid_on(scan.scanned, mesh.faces[scan.whole & ~holes.kept], new, reach[spot], filling, body.pose)
     whole = SkinnedMesh(
         rest=np.vstack([mesh.rest, new.rest]),
         correction=np.vstack([mesh.correction, new.correction]),
@@ -94,15 +102,16 @@ def rebuild(scan: CutScan, cut: Cut, body: FittedBody) -> Rebuilt:
     )
     whole.rest[own], whole.correction[own] = collar, own_correction
 
-    spot = quick_tree(patches.points).query(filling.points[len(own) :])[1]
     lent = np.where(
         on_patch, lenders(body, patches.covering, scan.lying_on, cut.lost_hands, scan.colours)[spot], -1
     )
-    in_hands = body.hands[cut.lost_hands].any(0)[spot]
+    in_hands = body.hands[cut.lost_hands].any(0)[spot] & filling.within_patch
     return Rebuilt(whole, holes.kept, donors(filling, scan.colours, lent, in_hands))
 
 
-def _laid_on(scanned: Points, dropped: Faces, new: SkinnedMesh, filling: Filling, pose: Pose) -> SkinnedMesh:
+def _laid_on(
+    scanned: Points, dropped: Faces, new: SkinnedMesh, reach: np.ndarray, filling: Filling, pose: Pose
+) -> SkinnedMesh:
     """The new vertices, corrected to lie on the dropped faces that they replace, in the scanned pose."""
     if not len(dropped):
         return new
@@ -117,7 +126,7 @@ def _laid_on(scanned: Points, dropped: Faces, new: SkinnedMesh, filling: Filling
     away, facing = samples.points[found] - posed, samples.normals[found]
     steps = dots(away, facing)[:, None] * facing
     trust = ramp(gaps.clip(max=1), 2 * SNAP_M, SNAP_M) * ramp(dots(facing, normals), 0.3, 0.7)
-    trust *= ramp(lengths(away - steps), SNAP_M / 2, SNAP_M / 4)
+    trust *= ramp(lengths(away - steps), SNAP_M / 2, SNAP_M / 4) * ramp(lengths(steps) / reach, 1, 0.5) ** 2
 
     exact, weights = pose.unposed(posed + steps * (trust > 0.01)[:, None], new.joints, new.weights)
     wanted = exact - new.rest - new.correction
