@@ -98,7 +98,7 @@ def _collar(points: Points, faces: Faces, holes: Edges) -> tuple[Faces, Float[np
 
 
 def _without_fins(new: Faces, collar: Faces) -> Faces:
-    """Less the faces that have the corners of another. Such a pair encloses nothing, and Blender rejects it."""
+    """Less the faces that have the corners of another. They enclose nothing, and Blender rejects them."""
     corners = np.sort(np.vstack([new, collar]), 1)
     keys = edge_keys(corners[:, 0], corners[:, 1]) * 0x2545F4914F6CDD1D + corners[:, 2]
     _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
