@@ -11,7 +11,10 @@ LONGEST_PATH = 120
 
 
 def shorten_paths(wheel: Path) -> None:
-    """Move the licences that lie too deep, as torch's do, into one archive beside the others."""
+    """Move the licences that lie too deep, as torch's do, into one archive beside the others.
+
+    Deep C++ headers, as DracoPy's, are left out.
+    """
     with ZipFile(wheel) as source:
         if max(map(len, source.namelist())) <= LONGEST_PATH:
             return
@@ -19,12 +22,12 @@ def shorten_paths(wheel: Path) -> None:
         (record,) = (name for name in names if name.partition("/")[2] == "RECORD")
         licences = record.replace("RECORD", "licenses/")
         deep = [name for name in names if len(name) > LONGEST_PATH]
-        if others := [name for name in deep if not name.startswith(licences)]:
+        if others := [name for name in deep if not (name.startswith(licences) or name.endswith(".h"))]:
             raise BuildError(f"{others[0]}, in {wheel.name}, is too long a path for Windows.")
 
         folded = io.BytesIO()
         with ZipFile(folded, "w") as archive:
-            for name in deep:
+            for name in (name for name in deep if name.startswith(licences)):
                 archive.writestr(name.removeprefix(licences), source.read(name))
         rows = [row for row in source.read(record).decode().splitlines() if row.split(",")[0] not in deep]
         with ZipFile(wheel.with_suffix(".short"), "w", ZIP_DEFLATED) as short:

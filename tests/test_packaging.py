@@ -119,7 +119,11 @@ def test_the_cpu_build_comes_from_pytorchs_index_where_pips_own_lacks_it(offer, 
 
 def test_deep_licences_are_kept_within_windows_limit_on_paths(tmp_path):
     deep = "third_party/" * 12 + "LICENSE"
-    files = {"torch/__init__.py": "code", f"torch-1.0.dist-info/licenses/{deep}": "terms"}
+    files = {
+        "torch/__init__.py": "code",
+        f"torch-1.0.dist-info/licenses/{deep}": "terms",
+        f"include/{deep}.h": "",
+    }
     wheel = make_wheel(tmp_path, "torch", files=files)
     shorten_paths(wheel)
     with ZipFile(wheel) as short:

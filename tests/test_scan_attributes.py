@@ -14,9 +14,10 @@ import pytest
 import trimesh
 from PIL import Image
 from plyfile import PlyData
+from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
-from odin_engine import OdinError, OdinWarning, Scan, read_scan
+from odin_engine import OdinError, OdinWarning, Options, Scan, read_scan, register, sample_scan
 from odin_engine.formats.ply import write_splats
 from odin_engine.scan import Splats
 
@@ -199,6 +200,16 @@ def test_faint_and_vast_splats_count_for_little():
     sizes, logits = np.log([0.01, 0.01, 0.01, 0.02, 0.4]), np.array([9.0, 0, -5, 9, 9])
     splats = Splats(np.tile(sizes[:, None], 3), SPLATS.rotations[:5], logits, SPLATS.harmonics[:5])
     np.testing.assert_allclose(Scan(CLOUD[:5], splats=splats).weights, [1, 0.5, 0.007, 1, 0.01], atol=0.001)
+
+
+def test_a_fit_passes_over_a_faint_ghost_that_has_more_splats_than_the_person():
+    person = sample_scan()
+    surface = trimesh.sample.sample_surface(trimesh.Trimesh(person.points, person.faces), 20_000, seed=0)[0]
+    points = np.concatenate([surface[:5000], surface[5000:] + 0.15])
+    logits, zeros = np.repeat([3.0, -6.0], [5000, 15_000]), np.zeros_like(points)
+    splats = Splats(zeros, np.tile([1.0, 0, 0, 0], (len(points), 1)), logits, zeros[:, None])
+    fit = register(Scan(points, splats=splats), Options("fast")).best
+    assert np.median(cKDTree(fit.vertices).query(points[:5000])[0]) < 0.015
 
 
 def write_spz(path):

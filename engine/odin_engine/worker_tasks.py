@@ -21,7 +21,7 @@ from odin_engine.pipeline.sequences import track
 from odin_engine.pipeline.stored import body_of
 from odin_engine.progress import Progress
 from odin_engine.resampling.options import ResampleOptions
-from odin_engine.scan import Scan
+from odin_engine.scan import Scan, Splats
 from odin_engine.schema.arrays import (
     FORMAT_VERSION,
     Arrays,
@@ -65,7 +65,8 @@ def body_arrays(hands: bool, digest: str | None = None, **files: Any) -> Arrays:
 
 
 def scan_of(arrays: Arrays) -> Scan:
-    return Scan(arrays["points"], arrays["faces"].astype(np.int64), arrays.get("colours"))
+    faces = arrays["faces"].astype(np.int64)
+    return Scan(arrays["points"], faces, arrays.get("colours"), splats=Splats.from_arrays(arrays))
 
 
 def _for_blender(registration: Registration, options: Options) -> Arrays:

@@ -4,6 +4,8 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from odin_engine.geometry.eigen import eigh3
+
 PLANE_NEIGHBOURS = 12
 """Two rings around a point: enough to average noise, and few enough to stay on one side of a limb."""
 
@@ -15,7 +17,7 @@ def covariance(groups: Float[Tensor, "points near 3"]) -> Float[Tensor, "points 
 
 def plane_normals(neighbourhoods: Float[Tensor, "points near 3"]) -> Float[Tensor, "points 3"]:
     """The direction in which each neighbourhood is thinnest, with an arbitrary sign."""
-    return torch.linalg.eigh(covariance(neighbourhoods)).eigenvectors[..., 0]
+    return eigh3(covariance(neighbourhoods))[1][..., 0]
 
 
 def noise_of(neighbourhoods: Float[Tensor, "points near 3"], normals: Float[Tensor, "points 3"]) -> float:

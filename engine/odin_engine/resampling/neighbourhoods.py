@@ -6,6 +6,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from odin_engine.geometry.eigen import eigh3
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.geometry.normals import covariance
 from odin_engine.resampling.patches import gather_rows, in_patches
@@ -66,14 +67,14 @@ def cloud_thickness(points: Float[Tensor, "points 3"], probes: int = 600) -> Flo
 def _quadric_residuals(groups: Float[Tensor, "points near 3"]) -> Float[Tensor, " points"]:
     """What a quadric leaves of each group's thickness: slight noise, apart from curvature."""
     centred = groups - groups.mean(1, keepdim=True)
-    height, u, v = (centred @ torch.linalg.eigh(covariance(groups))[1]).unbind(2)
+    height, u, v = (centred @ eigh3(covariance(groups))[1]).unbind(2)
     basis = torch.linalg.qr(torch.stack([torch.ones_like(u), u, v, u * u, u * v, v * v], 2)).Q
     return (height - (height[:, None] @ basis @ basis.mT)[:, 0]).std(1)
 
 
 def _principal_deviations(groups: Float[Tensor, "points near 3"]) -> Float[Tensor, "points 3"]:
     """Standard deviations along each group's principal axes, least first."""
-    return torch.linalg.eigvalsh(covariance(groups)).clamp_min(0).sqrt()
+    return eigh3(covariance(groups))[0].clamp_min(0).sqrt()
 
 
 def relative_thickness(thickness: Float[Tensor, " 8"]) -> float:

@@ -2,14 +2,13 @@
 
 import numpy as np
 import torch
-from jaxtyping import Float
-from scipy.sparse import coo_matrix
+from jaxtyping import Float, Int
+from scipy.sparse import coo_matrix, csr_matrix
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from odin_engine.geometry.neighbours import Neighbours
-from odin_engine.resampling.graphs import as_graph
 from odin_engine.resampling.patches import in_patches
 
 TREE_NEIGHBOURS = 8
@@ -39,7 +38,7 @@ def orient(
         # Never zero, which would be no link.
         return near, 1.01 - cosine.abs() + STEEPNESS_COST * steepness
 
-    ours, theirs = minimum_spanning_tree(as_graph(*in_patches(points, edge_costs))).nonzero()
+    ours, theirs = minimum_spanning_tree(_as_graph(*in_patches(points, edge_costs))).nonzero()
     ends = torch.from_numpy(np.stack([ours, theirs])).long().to(points.device)
     opposed = (agreement(ends[0], ends[1, :, None])[0][:, 0] < 0).cpu().numpy()
     # With a node for each point and one for its flip, each piece of the tree falls into its two orientations.
@@ -56,3 +55,9 @@ def _outward_signs(points: np.ndarray, normals: np.ndarray, side: np.ndarray) ->
     centres = np.stack([np.bincount(piece, axis) / np.bincount(piece) for axis in points.T], 1)
     volume = np.bincount(piece, signs * (normals * (points - centres[piece])).sum(1))
     return torch.from_numpy(np.where(volume[piece] < 0, -signs, signs))[:, None]
+
+
+def _as_graph(near: Int[Tensor, "points near"], costs: Float[Tensor, "points near"]) -> csr_matrix:
+    count, links = near.shape
+    starts = np.arange(0, count * links + 1, links)
+    return csr_matrix((costs.cpu().numpy().ravel(), near.cpu().numpy().ravel(), starts), (count, count))

@@ -3,14 +3,15 @@
 import numpy as np
 import torch
 from jaxtyping import Bool, Float
-from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from odin_engine.geometry.components import label_components
 from odin_engine.geometry.neighbours import Neighbours
-from odin_engine.resampling.graphs import as_graph
 
 LINKS = 12
 """Neighbours. Enough to hold a randomly sampled surface together."""
+SLACK = 1.1
+"""In neighbourhood radii. Tight, so that a stray just off the surface is not linked to it."""
 SPARSEST = 4.0
 """In median neighbourhood radii: a sixteenth of the usual density, which no scanned surface falls to."""
 SMALLEST_PIECE = 32
@@ -19,9 +20,7 @@ SMALLEST_PIECE = 32
 
 def find_strays(points: Float[Tensor, "points 3"]) -> Bool[Tensor, " points"]:
     """Points in tiny pieces, where two points join if each is near the other and neither is very sparse."""
-    distance, near = Neighbours(points).query(points, LINKS + 1)
-    radius = distance[:, -1]
-    radius = radius * (radius < SPARSEST * radius.median())
-    linked = distance <= 1.1 * torch.minimum(radius[:, None], radius[near])
-    piece = connected_components(as_graph(near, linked.float()), directed=False)[1]
+    distance, near = (part.cpu().numpy() for part in Neighbours(points).query(points, LINKS + 1))
+    is_dense = distance[:, -1] < SPARSEST * np.median(distance[:, -1])
+    piece = label_components(distance, near, SLACK, np.where(is_dense[:, None] & is_dense[near], np.inf, -1))
     return torch.from_numpy(np.bincount(piece)[piece] < SMALLEST_PIECE).to(points.device)

@@ -7,6 +7,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from odin_engine.geometry.eigen import eigh3
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.geometry.normals import covariance
 from odin_engine.resampling.neighbourhoods import NEIGHBOURS
@@ -45,7 +46,7 @@ def principal_frames(
 
     def frame(patch: slice) -> tuple[Tensor]:
         wide = gather_rows(sparse, index.query(points[patch], NEIGHBOURS)[1])
-        axes = torch.linalg.eigh(4 * covariance(gather_rows(points, near[patch])) + covariance(wide))[1].mT
+        axes = eigh3(4 * covariance(gather_rows(points, near[patch])) + covariance(wide))[1].mT
         outward = axes @ (points[patch] - wide.mean(1))[..., None]
         return (torch.where(outward < 0, -axes, axes),)
 

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
+from odin_engine.geometry.components import label_components
 from odin_engine.geometry.planes import Points, spread, within_reach
 from odin_engine.registration.isolate.config import ISOLATION
 
@@ -23,13 +22,9 @@ class Components:
     def of(cls, points: Points) -> "Components":
         distance, near = cKDTree(points).query(points, ISOLATION.links + 1)
         radius = distance[:, -1]
-        # Linked against the denser of the two, so that a stray links to nothing while thin coverage holds.
-        local = 1.5 * np.minimum(radius[:, None], radius[near])
-        linked = distance <= np.minimum(local, ISOLATION.longest_link * np.median(radius))
-        linked &= (radius < 2.5 * np.median(radius[near], axis=1))[:, None]
-        rows = np.nonzero(linked)[0]
-        graph = coo_matrix((np.ones(len(rows)), (rows, near[linked])), (len(points),) * 2)
-        return cls(points, connected_components(graph, directed=False)[1], radius[near].mean(1) ** 2)
+        is_dense = radius < 2.5 * np.median(radius[near], axis=1)
+        longest = np.where(is_dense, ISOLATION.longest_link * np.median(radius), -1)[:, None]
+        return cls(points, label_components(distance, near, 1.5, longest), radius[near].mean(1) ** 2)
 
     def main_group(self) -> Bool[np.ndarray, " points"]:
         """The largest with those near it: a single view falls apart where one limb hides another."""

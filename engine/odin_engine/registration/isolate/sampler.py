@@ -38,7 +38,11 @@ class Sampler:
             areas = np.concatenate([np.sqrt(np.einsum("ni,ni->n", normal, normal)) for normal in normals])
             if areas.any():
                 return cls(scan, True, areas)
-        return cls(scan, False, np.ones(len(scan.points), np.float32))
+        if (shares := scan.weights) is None:
+            return cls(scan, False, np.ones(len(scan.points), np.float32))
+        # Thinned once, since a small cloud would give all of its points to a draw, however faint.
+        kept = shares > shares.max() * np.random.default_rng(0).random(len(shares))
+        return cls(scan, False, kept.astype(np.float32))
 
     @property
     def remaining(self) -> int:
