@@ -3,7 +3,7 @@
 from bpy.types import Context, Menu
 
 GROUPS = (
-    ("register_scan", "refine", "rig_scan"),
+    ("register_scan", "refine", "rig_scan", "rebind"),
     ("make_game_character", "bake_colours", "export_character"),
     ("import_motion", "retarget_motion", "lock_contacts", "export_motion", "export_splats"),
     ("register_sequence", "load_result"),

@@ -12,7 +12,7 @@ from ..rig.members import body_of
 from ..rig.pose import write_pose
 from ..rig.record import Record
 from ..rig.skeleton import Skeleton
-from ..scene.geometry import pieces
+from ..scene.pieces import pieces
 from .actions import find_curve, rotation_channel
 from .bones import place, shown_pose
 from .joints import Joints

@@ -48,11 +48,11 @@ def fitting_step(
     scan: list[Object],
     options: dict[str, Any],
     *,
-    start: Array | None = None,
+    start: Record | Array | None = None,
     into: Object | None = None,
     keep_volume: bool = False,
 ) -> Step:
-    """With `start`, joint frames, the engine refines that pose. With `into`, that rig takes the result."""
+    """`start` is a fit to bind as it is, or joint frames to refine. The rig `into` takes the result."""
     if into:
         need_joints(editable(into))
     arrays = read_scan(context, scan, with_colours=options["skin"]) | read_splat_sizes(context, scan)
@@ -61,11 +61,7 @@ def fitting_step(
         arrays["colours"] = srgb_from_linear(colours).astype(np.float32)
     if options["skin"]:
         arrays |= read_marks(context, scan)  # type: ignore[arg-type]
-    request = (
-        Request("register", options, arrays)
-        if start is None
-        else Request("refine", options, {**arrays, "joint_frames": start})
-    )
+    request = _request(options, arrays, start)
     source, existing = Source.of(context, scan), Reference.to(into) if into else None
 
     def prepare(context: Context, result: Arrays) -> Work[_Drafts]:
@@ -110,6 +106,14 @@ def fitting_step(
         return members(rig, "scan")
 
     return Step(source.name, request, write, prepare)
+
+
+def _request(options: dict[str, Any], scan: Arrays, start: Record | Array | None) -> Request:
+    if start is None:
+        return Request("register", options, scan)
+    if isinstance(start, Record):
+        return Request("bind", options, scan | start.fit_arrays())
+    return Request("refine", options, scan | {"joint_frames": start})
 
 
 def _refuse_far_worse(rig: Object, new: Record, scan_name: str) -> None:

@@ -7,7 +7,8 @@ from bpy.types import Context, Object, Operator
 
 from ..animation.controls import reset_controls
 from ..animation.measuring import MEASUREMENTS, measure
-from ..animation.shape import LIFT, reshape
+from ..animation.rest_shape import LIFT
+from ..animation.shape import reshape
 from ..rig.betas import CHANGE
 from ..rig.bones import own_bone_names
 from ..rig.build import RigDraft, write_rig

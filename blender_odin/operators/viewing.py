@@ -4,18 +4,19 @@ from bpy.props import EnumProperty
 from bpy.types import Context, Object, SpaceView3D
 
 from ..errors import UserError
-from ..rig.members import active_rig, body_of, members
+from ..rig.members import Role, active_rig, body_of, members
 from ..rig.scan_link import scan_in_view
 from ..scene.editing import colour_viewport, select_only, show
 from .base import OdinOperator
 
-LAYERS = [("SOURCE", "Scan", ""), ("BODY", "Body", ""), ("RIGGED", "Rigged", "")]
+LAYERS = [("SOURCE", "Scan", ""), ("BODY", "Body", ""), ("RIGGED", "Rigged", ""), ("SCENERY", "Scenery", "")]
+_ROLES: dict[str, Role] = {"BODY": "body", "RIGGED": "scan", "SCENERY": "scenery"}
 
 
 def objects_in(context: Context, rig: Object, layer: str) -> list[Object]:
     if layer == "SOURCE":
         return scan_in_view(context, rig)
-    return members(rig, "body" if layer == "BODY" else "scan")
+    return members(rig, _ROLES[layer])
 
 
 def is_shown(objects: list[Object]) -> bool:

@@ -13,6 +13,10 @@ class ODIN_PT_character(Sidebar):
         layout = self.layout
         layout.operator("odin.rig_scan", icon="MOD_ARMATURE")
         draw_settings(layout, context, "fingers", "keep_volume")
+        column = layout.column(align=True)
+        column.operator("odin.select_rebuilt", icon="FACESEL")
+        column.operator_menu_enum("odin.mark", "kind", text="Mark Selection", icon="GROUP_VERTEX")
+        column.operator("odin.rebind", icon="FILE_REFRESH")
         layout.operator("odin.make_game_character", icon="MOD_DECIM")
         draw_settings(layout, context, "triangles", "levels")
         layout.operator("odin.bake_colours", icon="TEXTURE")

@@ -7,11 +7,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from bpy.types import Context, Object
 
-from ..arrays import Array
+from ..arrays import Array, read
 from ..errors import UserError
-from ..scene.layers import read_layers
+from ..scene.layers import read_integers, read_layers
+from ..scene.meshes import mesh_in
 from ..scene.pieces import Piece, pieces
+from ..scene.stitching import SOURCE
 from ..work import complete
+from .members import rig_of
+from .parts import Stamp
+from .scan_link import fitted_scan
 from .skin import Weights
 
 if TYPE_CHECKING:
@@ -47,13 +52,30 @@ def read_marks(context: Context, scan: list[Object]) -> "MarkArrays":
                 rigid[points] = BONES.index(bone)
             else:
                 raise UserError(
-                    f'The group "{name}" of "{piece.name}" names no bone, as "{RIGID} left_wrist" does.'
+                    f'The group "{name}" of "{piece.name}" names no bone that can carry it. '
+                    f"Choose from {', '.join(BONES)}."
                 )
     if scenery.all():
         raise UserError(f'The whole scan is in the group "{SCENERY}", which leaves nothing to rig.')
     if not (scenery.any() or uncut.any() or rigid.max() >= 0):
         return {}
     return {"marked_scenery": scenery, "marked_uncut": uncut, "marked_rigid": rigid.astype(np.int16)}
+
+
+def scan_vertices(context: Context, target: Object, points: Array) -> tuple[Object, Array]:
+    """The scan's object and vertices that these stand for, if `target` was made from a scan."""
+    rig, stamp = rig_of(target), Stamp.on(target)
+    if rig is None:
+        return target, points
+    scan = fitted_scan(context, rig)
+    names = [piece.name for piece in pieces(context, scan)][stamp.piece :] if stamp else []
+    owner = next((each for each in scan if [each.name] == names[:1] and each.type == "MESH"), None)
+    if owner is None or owner.library or len(mesh_in(owner).vertices) != stamp.scan_points:
+        raise UserError(f'"{target.name}" does not have the vertices of a scan. Mark the scan itself.')
+    source, places = read_integers(mesh_in(target), SOURCE)[points], read(mesh_in(owner).vertices, "co", 3)
+    # By place, so as to take the twins at UV seams too.
+    places = places.view("V12")[:, 0]
+    return owner, np.flatnonzero(np.isin(places, places[source[source >= 0]]))
 
 
 def mark(scan: Object, points: Array, group: str | None) -> None:

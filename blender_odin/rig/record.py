@@ -84,6 +84,11 @@ class Record:
         values = {field.name: encode(getattr(self, field.name)) for field in fields(self)}
         armature_of(rig)[KEY] = {"format": FORMAT, **values}
 
+    def fit_arrays(self) -> Arrays:
+        """The chosen hypothesis, as the engine takes a stored fit."""
+        fit = {name: np.asarray(getattr(self, name)[self.chosen]) for name in PER_HYPOTHESIS}
+        return fit | {"body_hash": np.array(self.body_hash), "unit": np.array(self.unit)}
+
     @property
     def has_fingers(self) -> bool:
         return "left_thumb1" in self.joint_names

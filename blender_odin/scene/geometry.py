@@ -8,10 +8,8 @@ from bpy.types import Context, Object
 from ..arrays import Array, Arrays
 from ..errors import UserError
 from .colours import has_colours, shown_colours
-from .pieces import Piece, pieces
+from .pieces import pieces
 from .splats import read_splats
-
-__all__ = ["Piece", "corner_count", "pieces", "read_scan", "read_splat_sizes", "signature"]
 
 
 def read_scan(context: Context, objects: list[Object], with_colours: bool = False) -> Arrays:

@@ -1,6 +1,6 @@
 """All that a piece of a scan is made of, as arrays that outlive the evaluated scene."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from bpy.types import Material, Mesh
@@ -11,7 +11,9 @@ from .layers import ActiveLayers, Layer, read_integers, read_layers
 from .pieces import Piece
 from .polygons import NO_POLYGONS, Polygons
 
-CUSTOM_NORMALS = "custom_normal"
+_CUSTOM_NORMALS = "custom_normal"
+_STRETCHED = 1.001
+"""The ratio of a transform's scales past which it changes angles."""
 
 
 @dataclass(frozen=True)
@@ -35,43 +37,49 @@ class Snapshot:
     """The edge from each corner to the next."""
     normals: Array | None = None
     """For each corner, if they are custom."""
+    relative_normals: Layer | None = None
+    """The same as Blender stores them, if that is relative to the faces and holds in world space too."""
 
     @classmethod
     def of(cls, piece: Piece) -> "Snapshot":
-        data, attribute = piece.data, piece.colour_attribute()
+        data, attribute, linear = piece.data, piece.colour_attribute(), piece.world_from_local[:3, :3]
         painted = attribute.name if attribute and not is_textured(piece) else ""
-        layers = [layer for layer in read_layers(data) if layer.name != CUSTOM_NORMALS]
-        name, points, materials = piece.name, piece.points(), piece.materials()
-        if not isinstance(data, Mesh):
-            active = ActiveLayers(colours=painted, render_colours=painted)
-            return cls(
-                name, points, piece.world_from_local, layers, materials, active, painted, is_point_cloud=True
-            )
-        polygons, edges = Polygons.of(data), read_integers(data, ".corner_edge")
-        triangles, normals = piece.triangle_corners(), None
-        if data.has_custom_normals:
-            inverse = np.linalg.inv(piece.world_from_local[:3, :3])
-            normals = read(data.corner_normals, "vector", 3) @ (inverse / np.abs(inverse).max()).astype("f")
-        if piece.is_mirrored:
-            order = polygons.reversed_corners()
-            layers = [
-                each.holding(each.values[order]) if each.domain == "CORNER" else each for each in layers
-            ]
-            edges, triangles = edges[order[polygons.next_corners]], order[triangles]
-            polygons = Polygons(polygons.vertices[order], polygons.sizes)
-            normals = None if normals is None else normals[order]
-        active = ActiveLayers.of(data)
-        return cls(
-            name,
-            points,
+        layers = {layer.name: layer for layer in read_layers(data)}
+        stored, is_mesh = layers.pop(_CUSTOM_NORMALS, None), isinstance(data, Mesh)
+        active = ActiveLayers.of(data) if is_mesh else ActiveLayers(colours=painted, render_colours=painted)
+        snapshot = cls(
+            piece.name,
+            piece.points(),
             piece.world_from_local,
-            layers,
-            materials,
+            list(layers.values()),
+            piece.materials(),
             active,
             painted,
-            False,
-            polygons,
-            triangles,
-            edges,
-            normals,
+            is_point_cloud=not is_mesh,
+        )
+        if not piece.has_faces:
+            return snapshot
+        polygons, edges = Polygons.of(data), read_integers(data, ".corner_edge")
+        snapshot = replace(
+            snapshot, polygons=polygons, triangle_corners=piece.triangle_corners(), corner_edges=edges
+        )
+        if data.has_custom_normals:
+            inverse = np.linalg.inv(linear)
+            normals = read(data.corner_normals, "vector", 3) @ (inverse / np.abs(inverse).max()).astype("f")
+            holds = stored and stored.data_type == "INT16_2D" and np.linalg.cond(linear) < _STRETCHED
+            snapshot = replace(snapshot, normals=normals, relative_normals=stored if holds else None)
+        return snapshot._turned_over() if piece.is_mirrored else snapshot
+
+    def _turned_over(self) -> "Snapshot":
+        order = self.polygons.reversed_corners()
+        return replace(
+            self,
+            layers=[
+                each.holding(each.values[order]) if each.domain == "CORNER" else each for each in self.layers
+            ],
+            polygons=Polygons(self.polygons.vertices[order], self.polygons.sizes),
+            triangle_corners=order[self.triangle_corners],
+            corner_edges=self.corner_edges[order[self.polygons.next_corners]],
+            normals=None if self.normals is None else self.normals[order],
+            relative_normals=None,
         )

@@ -118,6 +118,7 @@ class _Share:
         used[polygons.vertices] = True
         first_source = np.arange(len(piece.points))
         first_source[source[source >= 0]] = source[twins[source >= 0]]
+        self.is_welded = bool((twins != np.arange(len(twins))).any())
         used &= twins == np.arange(len(twins))
         self.rows = np.flatnonzero(used)
         self.source, self.donors = source[self.rows], first_source[donors[self.rows]]
@@ -136,10 +137,13 @@ class _Share:
         agreeing = (vertices[corners] == faces).all(axis=1)
         whole = np.bincount(owners[agreeing], minlength=len(polygons.sizes)) == polygons.sizes - 2
         kept, left = np.flatnonzero(np.repeat(whole, polygons.sizes)), ~whole[owners]
-        return np.concatenate([kept, corners[left].ravel()]), Polygons(
-            np.concatenate([vertices[kept], faces[left].ravel()]),
-            np.concatenate([polygons.sizes[whole], np.full(left.sum(), 3, np.int32)]),
-        )
+        corners = np.concatenate([kept, corners[left].ravel()])
+        vertices = np.concatenate([vertices[kept], faces[left].ravel()])
+        sizes = np.concatenate([polygons.sizes[whole], np.full(left.sum(), 3, np.int32)])
+        # In the scan's order, on which the meaning of its custom normals depends.
+        owners = np.concatenate([np.flatnonzero(whole), owners[left]])
+        order = np.argsort(np.repeat(owners, sizes), kind="stable")
+        return corners[order], Polygons(vertices[order], sizes[np.argsort(owners, kind="stable")])
 
     def _twins(self, polygons: Polygons, source: Array) -> Array:
         piece = self.piece
@@ -161,6 +165,12 @@ class _Share:
     def _donor_triangles(self) -> Array:
         """(rebuilt faces, 3): the corners of the triangle where each one's donor was sampled."""
         return turned_to(self.piece.triangle_corners, self._places[self.face_donors])
+
+    @cached_property
+    def _keeps_edge(self) -> Array:
+        """For each of the piece's corners here, whether the next is the one that followed it there."""
+        following = self.corners[self.polygons.next_corners[: len(self.corners)]]
+        return following == self.piece.polygons.next_corners[self.corners]
 
     @property
     def _rebuilt_corners(self) -> Array:
@@ -217,8 +227,7 @@ class _Share:
 
     def _edge_values(self, values: Array, mesh: Mesh) -> Array:
         """Zero on the new edges: those of rebuilt faces, and the diagonals of polygons that were cut."""
-        following = self.corners[self.polygons.next_corners[: len(self.corners)]]
-        kept = np.flatnonzero(following == self.piece.polygons.next_corners[self.corners])
+        kept = np.flatnonzero(self._keeps_edge)
         copied = np.zeros((len(mesh.edges), values.shape[1]), values.dtype)
         copied[read_integers(mesh, ".corner_edge")[kept]] = values[
             self.piece.corner_edges[self.corners[kept]]
@@ -230,16 +239,26 @@ class _Share:
 
         A zero stands for Blender's own normal, which the rim of a rebuilt patch takes so as to show no seam.
         """
-        normals = np.zeros((len(self.polygons.vertices), 3), np.float32)
-        normals[: len(self.corners)] = scan_normals[self.corners]
-        normals /= np.sqrt(np.einsum("na,na->n", normals, normals)).clip(1e-12)[:, None]
         at_rim = np.zeros(len(self.rows), bool)
         at_rim[self._rebuilt_corners] = True
-        normals[at_rim[self.polygons.vertices]] = 0
+        if (relative := self.piece.relative_normals) and not self.is_welded:
+            # Many times as fast as setting them, and right wherever a vertex has the faces that it had.
+            before = np.bincount(self.piece.polygons.vertices, minlength=len(self.piece.points))[self.donors]
+            at_rim |= np.bincount(self.polygons.vertices, minlength=len(self.rows)) != before
+            at_rim[self.polygons.vertices[: len(self.corners)][~self._keeps_edge]] = True
+            relative.holding(self._off_the_rim(relative.values, at_rim)).write(mesh)
+            return
+        normals = self._off_the_rim(scan_normals, at_rim)
+        normals /= np.sqrt(np.einsum("na,na->n", normals, normals)).clip(1e-12)[:, None]
         scanned = self.patchwork.scanned[self.rows]
         move_points(mesh, scanned - scanned[0])
         mesh.normals_split_custom_set(normals)
         move_points(mesh, self.patchwork.rest[self.rows])
+
+    def _off_the_rim(self, corner_values: Array, at_rim: Array) -> Array:
+        values = np.pad(corner_values[self.corners], ((0, self.rebuilt.size), (0, 0)))
+        values[at_rim[self.polygons.vertices]] = 0
+        return values
 
 
 def _specks(donor_uvs: Array, faces: Array) -> Array:

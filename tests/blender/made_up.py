@@ -8,6 +8,7 @@ import torch
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
+from odin_engine import worker_tasks
 from odin_engine.body.asset import load_body, load_population
 from odin_engine.body.skeleton import PART_NAMES
 from odin_engine.schema.binding import Binding, Character, Scenery
@@ -73,6 +74,8 @@ class MadeUpEngine:
         self.meanwhile(request)
         if request.task == "body":
             return body_arrays(**request.options)
+        if request.task == "load_result":
+            return worker_tasks.load_result({}, request.options, None)
         fingers = request.options["fingers"]
         body = load_body(fingers)
         fits = tuple(self.truth(index, fingers) for index in range(len(self.fits)))

@@ -269,3 +269,85 @@ def test_the_message_says_how_much_was_rebuilt(patching):
     clicked = Click("rig_scan")
     clicked.finish()
     assert f"Rebuilt {share:.0%} of its surface" in clicked.said()
+
+
+def select_vertices(target, numbers):
+    select(target)
+    for elements in (target.data.polygons, target.data.edges):
+        elements.foreach_set("select", [False] * len(elements))
+    target.data.vertices.foreach_set("select", np.isin(np.arange(len(target.data.vertices)), numbers))
+    bpy.ops.object.mode_set(mode="EDIT")
+
+
+def test_marks_made_on_the_rigged_scan_go_to_the_scan_and_rebind_follows_them(engine):
+    scan = scan_on_a_floor(engine, group=None)
+    copy, floor = run("rig_scan"), np.arange(len(scan.data.vertices))[-4:]
+    select_vertices(copy, floor)
+    run("mark", kind="RIGID", bone="head")
+    run("mark", kind="SCENERY")
+    bpy.ops.object.mode_set(mode="OBJECT")
+    run("rebind")
+    request = engine.requests[-1]
+    assert (request.task, request.arrays["marked_rigid"].max()) == ("bind", -1)
+    assert np.array_equal(np.flatnonzero(request.arrays["marked_scenery"]), floor)
+    assert sorted(bpy.data.objects.keys()) == [
+        f"Scan{end}" for end in ("", " Body", " Rig", " Rigged", " Scenery")
+    ]
+
+    select_vertices(bpy.data.objects["Scan Scenery"], range(4))
+    run("mark", kind="NONE")
+    bpy.ops.object.mode_set(mode="OBJECT")
+    run("rebind")
+    assert len(copy.data.vertices) == len(scan.data.vertices)
+
+
+def test_select_rebuilt_selects_those_faces_and_no_others(patching):
+    add_scan(patching.truth(fingers=True))
+    copy = run("rig_scan")
+    select(copy.parent)
+    assert run("select_rebuilt") == copy
+    assert (bpy.context.mode, copy.data.total_face_sel) == ("EDIT_MESH", 3 * len(HOLES))
+    bpy.ops.object.mode_set(mode="OBJECT")
+    assert all(face.select for face in rebuilt_faces(copy))
+
+
+def test_a_result_file_loads_as_the_whole_character_and_its_scenery(patching, tmp_path):
+    scan = scan_on_a_floor(patching)
+    paint(scan, np.full((len(scan.data.vertices), 3), 0.25))
+    patching.correction = 0.01
+    copy = run("rig_scan", keep_volume=False)
+    result = patching.answer(patching.requests[-1])
+    np.savez(tmp_path / "fit.npz", **result)
+    rig = run("load_result", filepath=str(tmp_path / "fit.npz"))
+    loaded = bpy.data.objects["fit Rigged"]
+    assert farthest(world_points(loaded), world_points(copy)) < 0.05 * MM
+    assert farthest(world_points(bpy.data.objects["fit Scenery"]), np.array(FLOOR)) < 0.01 * MM
+    assert (open_edges(loaded), len(rebuilt_faces(loaded))) == (0, 3 * len(HOLES))
+    assert values(loaded.data.color_attributes[0].data, "color")[:, :3] == pytest.approx(0.25, abs=1e-3)
+    for each in (rig, copy.parent):
+        clear_pose(each)
+    assert farthest(world_points(loaded), world_points(copy)) < 0.05 * MM
+
+
+@pytest.mark.parametrize("scale", [1, 1.5], ids=["copied", "set anew"])
+def test_custom_normals_are_kept_up_to_the_rim_of_a_patch_which_shows_no_seam(patching, scale):
+    scan = add_scan(patching.truth(fingers=True))
+    scan.data.transform(np.diag([1 / scale, 1, 1, 1]).tolist())
+    scan.scale.x = scale
+    leaning = values(scan.data.vertex_normals, "vector") + np.array([0, 0, 0.4])
+    scan.data.normals_split_custom_set_from_vertices(leaning)
+    wanted = np.zeros_like(leaning)
+    wanted[values(scan.data.loops, "vertex_index")] = values(scan.data.corner_normals, "vector") / (
+        scale,
+        1,
+        1,
+    )
+    wanted /= np.linalg.norm(wanted, axis=1, keepdims=True)
+    copy = run("rig_scan")
+    shown = evaluated(copy).data
+    vertices, normals = values(shown.loops, "vertex_index"), values(shown.corner_normals, "vector")
+    at_rim = np.isin(vertices, [face.vertices[:] for face in rebuilt_faces(copy)])
+    errors = np.linalg.norm(normals[~at_rim] - wanted[vertices[~at_rim]], axis=1)
+    # Half of a bent quad leans a little from the whole.
+    assert (np.quantile(errors, [0.97, 0.999]) < [0.01, 0.1]).all()
+    assert farthest(normals[at_rim], values(shown.vertex_normals, "vector")[vertices[at_rim]]) < 0.01

@@ -129,7 +129,8 @@ def test_a_registered_scan_is_bound_to_the_chosen_fit_on_the_same_rig(engine):
     turn(rig, "left_elbow", "X", 90)
     engine.fits = [{}]
     assert run("rig_scan").parent == rig
-    assert engine.requests[-1].arrays["joint_frames"] == pytest.approx(engine.truth().joint_frames, abs=1e-4)
+    assert engine.requests[-1].task == "bind"
+    assert engine.requests[-1].arrays["poses"] == pytest.approx(engine.truth().poses)
     assert "left_hand" not in rig.data.bones
 
 
@@ -137,9 +138,10 @@ def test_a_scan_that_moved_or_a_rig_in_use_gets_a_new_rig(engine):
     scan = add_scan(engine.truth())
     first = run("rig_scan").parent
     assert run("rig_scan").parent != first
+    run("rig_scan", height=1.5)
     scan.location.x += 0.01
     run("rig_scan")
-    assert [request.task for request in engine.requests] == ["register", "refine", "register"]
+    assert [request.task for request in engine.requests] == ["register", "bind", "refine", "register"]
 
 
 def test_refine_binds_a_rigged_scan_afresh(engine):

@@ -1,0 +1,42 @@
+"""Rebind."""
+
+from bpy.types import Context
+
+from ..engine.queue import Step
+from ..errors import UserError
+from ..rig.members import active_rig, members
+from ..rig.record import Record
+from ..rig.scan_link import fitted_scan
+from ..rig.skeleton import Skeleton
+from ..scene.geometry import signature
+from .engine_operator import EngineOperator
+from .fitting import fitting_step
+from .refitting import RefitOptions
+
+
+class Rebind(RefitOptions, EngineOperator):
+    """Build the rigged scan again from the same fit, with the scan's marks as they are now"""
+
+    bl_idname = "odin.rebind"
+    bl_label = "Rebind"
+    needs_rig = True
+
+    @classmethod
+    def require(cls, context: Context) -> None:
+        super().require(context)
+        if not members(active_rig(context), "scan"):
+            raise UserError("This rig has no rigged scan. Press Rig Scan.")
+
+    def plan(self, context: Context) -> list[Step]:
+        rig = active_rig(context)
+        record, scan = Record.load(rig), fitted_scan(context, rig)
+        options = self.options_for(rig, record.has_fingers, skin=True, panel_counts=False)
+        # The fit of a scan that has been edited since may no longer hold.
+        unchanged = signature(context, scan) == record.scan_signature
+        start = record if unchanged else Skeleton.of(record).joint_frames()
+        return [
+            fitting_step(self, context, scan, options, start=start, into=rig, keep_volume=record.keep_volume)
+        ]
+
+
+CLASSES = (Rebind,)
