@@ -31,15 +31,26 @@ _KIND = "odin_splat_nodes"
 def show_splats(target: Object) -> None:
     """Around the modifiers that the object has."""
     _add_modifier(target, SOLIDS, _solids)
-    add_probes(target)
+    _put_first(target, PROBES, _probes)
     if len(mesh_in(target).vertices) > MOST_IN_VIEWPORT:
-        _add_modifier(target, PREVIEW, _preview).show_render = False
-        target.modifiers.move(len(target.modifiers) - 1, 0)
+        _put_first(target, PREVIEW, _preview).show_render = False
 
 
-def add_probes(target: Object) -> None:
-    _add_modifier(target, PROBES, _probes)
+def add_step(target: Object) -> Any:
+    """Move every vertex by the attribute that the returned socket names. It takes less memory than probes."""
+
+    def stepped(tree: Tree, splats: Any) -> Any:
+        step = tree.attribute("")
+        step.name = "Step"
+        return tree.node("GeometryNodeSetPosition", {0: splats, "Offset": step})
+
+    return _put_first(target, "Splat Step", stepped).node_group.nodes["Step"].inputs["Name"]
+
+
+def _put_first(target: Object, kind: str, build: Callable[[Tree, Any], Any]) -> Any:
+    modifier = _add_modifier(target, kind, build)
     target.modifiers.move(len(target.modifiers) - 1, 0)
+    return modifier
 
 
 def find_modifier(target: Object, kind: str) -> Any:

@@ -16,8 +16,8 @@ from ..scene.meshes import mesh_in
 from ..scene.scans import OWN_ORIGIN_PAST_SIZES, middle_and_size
 from ..scene.splats import has_splats, read_splats
 from ..scene.stitching import SOURCE
-from .binding import size_of
-from .nodes import PREVIEW, PROBES, SOLIDS, add_probes, find_modifier
+from .binding import AXES, size_of
+from .nodes import PREVIEW, PROBES, SOLIDS, add_step, find_modifier
 
 
 def splat_parts(rig: Object) -> list[Object]:
@@ -31,18 +31,28 @@ def splat_parts(rig: Object) -> list[Object]:
 def posed_splats(context: Context, rig: Object, frame: int | None) -> Arrays:
     """In the order and the axes of the file that they came from. With no frame, in the pose as it stands."""
     parts = splat_parts(rig)
+    splats, from_world = [read_splats(part.data) for part in parts], _file_from_world(rig, parts[0])
     with spare_scene() as spare:
-        probed = [_probed(context.scene if frame is None else spare, part, frame) for part in parts]
-    from_world = _file_from_world(rig, probed[0][0])
-    splats = [_in_file(part, points, from_world) for part, points in zip(parts, probed, strict=True)]
-    terms = max(each["splat_harmonics"].shape[1] for each in splats)
+        # Another scene would replace an unkeyed pose by the action's, and this one must keep its frame.
+        scene, spare.frame_current = context.scene if frame is None else spare, frame or 0
+        for part, own in zip(parts, splats, strict=True):
+            probed, world_from_part = _probed(scene, part)
+            if not (size := size_of(to_file := from_world @ world_from_part)):
+                raise UserError(f'"{part.name}" or its rig is scaled to zero along an axis.')
+            own["splat_log_scales"] += np.log(size)
+            own["points"] = transform(to_file, probed[0])
+            own["axes"] = ((probed[1:] - probed[0]) @ to_file[:3, :3].T.astype(np.float32)).swapaxes(0, 1)
     pieces = np.hstack([np.full(len(mesh_in(each).vertices), _piece(each)) for each in parts])
     order = np.lexsort([np.hstack([read_integers(mesh_in(each), SOURCE) for each in parts]), pieces])
+    return splats[0] if len(parts) == 1 and (np.diff(order) == 1).all() else _joined(splats, order)
+
+
+def _joined(splats: list[Arrays], order: Array) -> Arrays:
+    """Scans of a lower degree get zeros for the harmonics that they lack."""
     rows = np.split(np.argsort(order), np.cumsum([len(each["points"]) for each in splats]))
     joined = {}
-    for key, first in list(splats[0].items()):
-        shape = (terms, 3) if key == "splat_harmonics" else first.shape[1:]
-        joined[key] = np.zeros((len(order), *shape), np.float32)
+    for key in list(splats[0]):
+        joined[key] = np.zeros((len(order), *max(each[key].shape[1:] for each in splats)), np.float32)
         for own, each in zip(rows, splats, strict=False):
             values = each.pop(key)
             joined[key][(own, *map(slice, values.shape[1:]))] = values
@@ -53,39 +63,30 @@ def _piece(part: Object) -> int:
     return stamp.piece if (stamp := Stamp.on(part)) else 0
 
 
-def _probed(scene: Scene, part: Object, frame: int | None) -> Array:
-    """(3, splats, 3) in the world: each centre, and the ends of its two axes."""
+def _probed(scene: Scene, part: Object) -> tuple[Array, Array]:
+    """(3, splats, 3): each centre and the ends of its two axes. And their matrix to the world."""
+    probed = np.empty((3, len(mesh_in(part).vertices), 3), np.float32)
     with temporary_data():
         copy = part.copy()
         for modifier in filter(None, [find_modifier(copy, kind) for kind in (PREVIEW, PROBES, SOLIDS)]):
             copy.modifiers.remove(modifier)
-        add_probes(copy)
-        copy.hide_viewport = False
+        copy.hide_viewport, step = False, add_step(copy)
         scene.collection.objects.link(copy)
-        if frame is not None:
-            scene.frame_set(frame)
-        scene.view_layers[0].update()
-        shown = copy.evaluated_get(scene.view_layers[0].depsgraph)
-        positions: Any = mesh_in(shown).attributes["position"]
-        if len(positions.data) != 3 * len(mesh_in(part).vertices):
-            raise UserError(f'A modifier of "{part.name}" adds or removes splats. Turn it off to export.')
-        points = read(positions.data, "vector", 3)
-        return transform(np.array(shown.matrix_world, np.float64), points).reshape(3, -1, 3)
+        for points, axis in zip(probed, ("", *AXES), strict=True):
+            step.default_value = axis
+            scene.view_layers[0].update()
+            shown = copy.evaluated_get(scene.view_layers[0].depsgraph)
+            positions: Any = mesh_in(shown).attributes["position"]
+            if len(positions.data) != len(points):
+                raise UserError(f'A modifier of "{part.name}" adds or removes splats. Turn it off to export.')
+            points[:] = read(positions.data, "vector", 3)
+        return probed, np.array(shown.matrix_world, np.float64)
 
 
-def _file_from_world(rig: Object, points: Array) -> Array:
+def _file_from_world(rig: Object, part: Object) -> Array:
     """Undoes how the scan's object stood, but not the origin of its own that a distant scan is given."""
     place = (fitted_places(rig) or [np.eye(4)])[0].copy()
-    if np.linalg.norm(place[:3, 3]) > OWN_ORIGIN_PAST_SIZES * middle_and_size(points)[1]:
+    _, size = middle_and_size(read(mesh_in(part).vertices, "co", 3))
+    if np.linalg.norm(place[:3, 3]) > OWN_ORIGIN_PAST_SIZES * size:
         place[:3, 3] = 0
     return np.linalg.inv(place)
-
-
-def _in_file(part: Object, probed: Array, from_world: Array) -> Arrays:
-    size = size_of(from_world @ np.array(part.matrix_world))
-    if not size:
-        raise UserError(f'"{part.name}" or its rig is scaled to zero along an axis.')
-    splats = read_splats(part.data)
-    splats["splat_log_scales"] += np.log(size)
-    axes = ((probed[1:] - probed[0]) @ from_world[:3, :3].T).swapaxes(0, 1)
-    return splats | {"points": transform(from_world, probed[0]), "axes": axes.astype(np.float32)}

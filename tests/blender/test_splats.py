@@ -152,3 +152,23 @@ def test_what_cannot_be_exported_is_refused_with_its_cause(add_on, tmp_path):
     make_rig(add_on)
     with pytest.raises(RuntimeError, match="no rigged splats"):
         exported(tmp_path)
+
+
+def test_scenery_stays_still_and_keeps_its_place_in_the_file(add_on, tmp_path):
+    """Through the engine itself, with a floor and floaters shuffled among the person's splats."""
+    rng, person = np.random.default_rng(0), hypothesis(bend=0.1).vertices
+    floor = rng.uniform(-1, 1, (4000, 3)) * (1, 1, 0) + (0.3, -0.2, person[:, 2].min())
+    points = np.vstack([person, floor, rng.uniform(-3, 3, (30, 3))])
+    order = rng.permutation(len(points))
+    save_splats(tmp_path / "in.ply", points[order], degree=1)
+    run("import_scan", filepath=str(tmp_path / "in.ply"))
+    rig = run("rig_scan", quality="FAST").parent
+    before, after = load_splats(tmp_path / "in.ply"), exported(tmp_path)
+    assert all(np.abs(after[key] - values).max() < 1e-4 for key, values in before.items())
+    rig.location.z += 1
+    moved = (exported(tmp_path)["points"] - before["points"])[np.argsort(order), 2] > 0.5
+    assert moved[: len(person)].mean() > 0.95 and moved[len(person) :].mean() < 0.1
+
+    bpy.ops.wm.ply_import(filepath=str(tmp_path / "out.ply"))
+    opacities = [each.value for each in bpy.context.object.data.attributes["opacity"].data]
+    assert np.array_equal(opacities, before["opacities"][:, 0])
