@@ -11,9 +11,9 @@ from ..animation.sampling import animated_frames
 from ..engine.job import Request
 from ..engine.queue import ask
 from ..errors import UserError
+from ..exporting.splats import posed_splats, splat_parts
 from ..rig.members import active_rig
 from ..scene.source import Reference
-from ..splats.posed import posed_splats, splat_parts
 from ..work import Progress, Work
 from .gradual import GradualOperator
 

@@ -1,1 +1,1 @@
-"""Rigged Gaussian splats: how they turn with their bones, how they are drawn, and how they now stand."""
+"""Rigged Gaussian splats: how they turn with their bones, and how they are drawn."""

@@ -16,8 +16,8 @@ from ..scene.meshes import mesh_in
 from ..scene.scans import OWN_ORIGIN_PAST_SIZES, middle_and_size
 from ..scene.splats import has_splats, read_splats
 from ..scene.stitching import SOURCE
-from .binding import AXES, size_of
-from .nodes import PREVIEW, PROBES, SOLIDS, add_step, find_modifier
+from ..splats.binding import AXES, size_of
+from ..splats.nodes import PREVIEW, PROBES, SOLIDS, add_step, find_modifier
 
 
 def splat_parts(rig: Object) -> list[Object]:
