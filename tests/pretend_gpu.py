@@ -4,9 +4,12 @@ Tensors are marked as being on it. Mixing them with unmarked ones, or reading th
 It says nothing of CUDA's own kernels.
 """
 
+from contextlib import contextmanager
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
+import safetensors.torch
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
@@ -36,10 +39,12 @@ class PretendGpu(TorchFunctionMode):
         marked = any(map(on_gpu, tensors))
         if name == "__get__" and function.__self__.__name__ == "device" and marked:
             return CUDA
-        if name == "_parse_to":
+        if name in ("device", "_parse_to"):
             return function(*args, **kwargs)
         if name == "__set__" and function.__self__.__name__ == "data":
             args[0].on_gpu = on_gpu(args[1])
+            return function(*args)
+        if name == "__deepcopy__":
             return function(*args)
         if name in ("numpy", "__array__") and marked:
             raise TypeError("can't convert a cuda tensor to numpy")
@@ -73,11 +78,28 @@ class PretendGpu(TorchFunctionMode):
         return result
 
 
+@contextmanager
+def opened_for(path, framework, device, **options):
+    """Safetensors puts tensors on a device by calls of its own, which the mode never sees."""
+    with safetensors.safe_open(path, framework, **options) as file:
+        yield SimpleNamespace(
+            get_tensors=lambda: {k: rows.to(device) for k, rows in file.get_tensors().items()}
+        )
+
+
+def copy_of_parameter(parameter, memo):
+    copy = memo[id(parameter)] = torch.nn.Parameter(parameter.data.clone(), parameter.requires_grad)
+    copy.on_gpu = on_gpu(parameter)
+    return copy
+
+
 def pretend_gpu(monkeypatch):
     if torch.cuda.is_available():
         pytest.skip("its tensors would be cached as the real GPU's")
     monkeypatch.setattr(device, "cuda_obstacle", lambda: None)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2**33, 2**33))
+    monkeypatch.setattr(safetensors.torch, "safe_open", opened_for)
+    monkeypatch.setattr(torch.nn.Parameter, "__deepcopy__", copy_of_parameter)
     # Small sets still take the GPU's route, and large ones would take minutes by it.
     monkeypatch.setattr(neighbours, "MOST_WITHOUT_TREE", 1000)
     # A mode holds in one thread only.

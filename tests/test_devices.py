@@ -25,11 +25,13 @@ from odin_engine import (
     register_sequence,
     resample,
 )
+from odin_engine.body.angles import limits
 from odin_engine.cli import main
 from odin_engine.errors import OdinWarning
+from odin_engine.fitting import terms
 from odin_engine.geometry import neighbours
 from odin_engine.pipeline import own_models, sequences
-from odin_engine.resampling import distinct
+from odin_engine.resampling import normalised
 
 FAST = Options(quality="fast", device="cpu")
 
@@ -87,7 +89,7 @@ def full_gpu(monkeypatch):
 
     monkeypatch.setattr(device, "cuda_obstacle", lambda: None)
     monkeypatch.setattr(own_models, "load_models", refusing(own_models.load_models))
-    monkeypatch.setattr(distinct.Distinct, "of", refusing(distinct.Distinct.of))
+    monkeypatch.setattr(normalised.NormalisedCloud, "of", refusing(normalised.NormalisedCloud.of))
 
 
 @pytest.mark.parametrize(
@@ -145,6 +147,13 @@ def test_the_gpu_refuses_tensors_that_stray(gpu):
         with pytest.raises((RuntimeError, TypeError)):
             mistake()
     assert (there.cpu() + torch.ones(3)).numpy().tolist() == [2, 2, 2]
+
+
+def test_a_stray_tensor_planted_in_the_fit_is_caught(gpu, scans, monkeypatch):
+    assert device.choose_device("cuda").type == "cuda"
+    monkeypatch.setattr(terms, "limits", lambda names, _: limits(names, torch.device("cpu")))
+    with pytest.raises(RuntimeError, match="same device"):
+        register(scans[1], replace(FAST, device="cuda"))
 
 
 def test_a_batch_on_the_gpu_agrees_with_the_cpu(gpu, scans):

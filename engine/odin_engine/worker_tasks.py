@@ -70,9 +70,8 @@ def scan_of(arrays: Arrays) -> Scan:
 
 
 def _for_blender(registration: Registration, options: Options) -> Arrays:
-    # Blender builds the character, so these two would only cost time.
-    unwanted = ("scan_rest", "scan_faces")
-    result = {key: value for key, value in registration.arrays().items() if key not in unwanted}
+    # Blender builds the character, so the scan's own binding would only cost time.
+    result = {key: value for key, value in registration.arrays().items() if not key.startswith("scan_")}
     return merged(result, _model_arrays(body_of(result, options)[0]))
 
 
