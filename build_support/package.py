@@ -33,6 +33,7 @@ def copy_source(source: Path, target: Path, *root_files: str) -> None:
 def stage_add_on(folder: Path) -> None:
     """Lay the add-on out as Blender wants it, with the manifest beside `__init__.py`."""
     copy_source(ROOT / "blender_odin", folder, MANIFEST, *LEGAL)
+    shutil.copy(ROOT / "engine/odin_engine/rigging/blending.py", folder / "rig/blending.py")
 
 
 def stage_engine(folder: Path) -> None:

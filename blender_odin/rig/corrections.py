@@ -11,6 +11,7 @@ from bpy.types import Object
 from ..arrays import Array
 from ..scene.meshes import add_shape_key, key_blocks
 from ..work import Progress, Work, in_batches
+from .blending import dense
 from .correctives import CORRECTION, add_rest_variable, add_turn_variables, is_correction
 from .skeleton import Skeleton, quaternion
 from .skin import BATCH, Skin
@@ -94,7 +95,7 @@ def _bends(skeleton: Skeleton) -> Array:
 def _shares(rest: Array, skin: Skin, skeleton: Skeleton, regions: list[list[int]]) -> Array:
     """(regions, points): a point's correction is put down to the bent joints that are near and move it."""
     bends, parents = _bends(skeleton), np.array(skeleton.parents)
-    weights, size = skin.dense(len(skeleton.names)), skeleton.rest_joints[0, 2]
+    weights, size = dense(skin.joints, skin.weights, len(skeleton.names)), skeleton.rest_joints[0, 2]
     points, centres = (rest / size).astype(np.float32), (skeleton.rest_joints / size).astype(np.float32)
     around = np.zeros((len(regions), len(skeleton.names)), np.float32)
     for region, joints in enumerate(regions):

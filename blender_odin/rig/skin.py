@@ -11,11 +11,14 @@ from bpy.types import Object, VertexGroup
 from ..arrays import Array
 from ..scene.meshes import mesh_in
 from ..work import Progress, Work, in_batches
+from .blending import blend, pose, unpose
 
 LEVELS = 4095
 """Blender sets one weight for many vertices in a call, so few distinct weights make few calls."""
 BATCH = 50_000
 """As many weights or points as take a few hundredths of a second."""
+_LEAST_VOLUME = 1e-3
+"""Only against dividing by zero. The engine has already mended the weights whose blend flattens space."""
 
 
 @dataclass(frozen=True)
@@ -34,24 +37,17 @@ class Skin:
         levels[np.arange(len(levels)), levels.argmax(axis=1)] += LEVELS - levels.sum(axis=1)
         return Skin(self.joints, levels / LEVELS)
 
-    def dense(self, count: int) -> Array:
-        """(points, joints)."""
-        dense, points = np.zeros((len(self.joints), count), np.float32), np.arange(len(self.joints))
-        for joints, weights in zip(self.joints.T, self.weights.T, strict=True):
-            dense[points, joints] += weights
-        return dense
-
     def blend(self, transforms: Array) -> Array:
-        """(points, 3, 4): each point's weighted sum of its joints' transforms."""
-        return (self.weights[:, None] @ transforms.reshape(-1, 12)[self.joints]).reshape(-1, 3, 4)
+        """(points, 3, 4)."""
+        return blend(transforms, self.joints, self.weights)
 
     def pose(self, rest: Array, transforms: Array) -> Array:
         origin, blended = self._about_first_joint(transforms)
-        return np.einsum("nab,nb->na", blended[..., :3], rest) + blended[..., 3] + origin
+        return pose(blended, rest) + origin
 
     def unpose(self, posed: Array, transforms: Array) -> Array:
         origin, blended = self._about_first_joint(transforms)
-        return np.linalg.solve(blended[..., :3], (posed - origin - blended[..., 3])[..., None])[..., 0]
+        return unpose(blended, posed - origin, _LEAST_VOLUME)[0]
 
     def _about_first_joint(self, transforms: Array) -> tuple[Array, Array]:
         # Because rounding of the weights' sum would matter at survey coordinates.

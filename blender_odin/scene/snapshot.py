@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from bpy.types import Material, Mesh
+from bpy.types import Material, Mesh, PointCloud
 
 from ..arrays import Array, read
 from .colours import is_textured
@@ -57,6 +57,9 @@ class Snapshot:
             painted,
             is_point_cloud=not is_mesh,
         )
+        if isinstance(cloud := piece.evaluated.original.data, PointCloud):
+            # Reading has given the evaluated cloud a copy of every attribute, which this frees.
+            cloud.update_tag()
         if not piece.has_faces:
             return snapshot
         polygons, edges = Polygons.of(data), read_integers(data, ".corner_edge")

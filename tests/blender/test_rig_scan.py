@@ -171,3 +171,8 @@ def test_volume_bones_stop_a_twisted_limb_from_collapsing(engine, bone, axis):
         ]
         thinnest.append(np.quantile(radii[1] / radii[0], 0.001))
     assert thinnest[0] < 0.6 < 0.8 < thinnest[1]
+
+
+def test_the_extension_has_its_own_copy_of_the_engines_skinning(add_on):
+    """A zip for those who set Engine Python holds no engine."""
+    assert add_on.rig.blending.unpose.__module__ == add_on.rig.blending.__name__

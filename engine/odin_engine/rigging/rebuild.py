@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from odin_engine.rigging.blending import dense
 from odin_engine.rigging.cut import Cut
 from odin_engine.rigging.filling import Filling, fill
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.holes import Samples, face_areas, find_holes
 from odin_engine.rigging.paint import donors, lenders
 from odin_engine.rigging.patches import uncovered_patches
-from odin_engine.rigging.skinning import Joints, Pose, Weights, dense, strongest
+from odin_engine.rigging.skinning import Joints, Pose, Weights, strongest
 from odin_engine.rigging.triangles import Faces, Points, dots, lengths, normals_and_areas, quick_tree, ramp
 
 BARE_LIFT_M = (0.015, 0.005)

@@ -7,7 +7,8 @@ import torch
 from jaxtyping import Bool, Float, Int
 from scipy.spatial.transform import Rotation
 
-from odin_engine.rigging.triangles import Points, dots, unit
+from odin_engine.rigging.blending import blend, pose, unpose
+from odin_engine.rigging.triangles import Points, unit
 
 INFLUENCES = 4
 """Joints to a vertex: what game engines take by default."""
@@ -26,12 +27,6 @@ def strongest(weights: Float[np.ndarray, "points joints"]) -> tuple[Joints, Weig
     kept = values[:, :-1] - values[:, -1:]
     kept[:, 0] += 1e-6
     return top.indices[:, :-1].numpy().astype(np.int16), kept / kept.sum(1, keepdims=True)
-
-
-def dense(joints: Joints, weights: Weights, count: int) -> Float[np.ndarray, "points joints"]:
-    table = np.zeros((len(joints), count), np.float32)
-    np.add.at(table, (np.arange(len(joints))[:, None], joints), weights)
-    return table
 
 
 @dataclass(frozen=True)
@@ -55,22 +50,16 @@ class Pose:
             quaternions[child] *= np.copysign(1, quaternions[child] @ quaternions[parent])
         return Rotation.from_quat(unit(weights @ quaternions) + 1e-12).as_matrix()
 
-    def _blend(self, joints: Joints, weights: Weights) -> Float[np.ndarray, "3 4 points"]:
+    def _blend(self, joints: Joints, weights: Weights) -> Float[np.ndarray, "points 3 4"]:
         shifts = self.joints - np.einsum("jab,jb->ja", self.turns, self.rest_joints)
-        affine = np.concatenate([self.turns, shifts[..., None]], 2).reshape(-1, 12)
-        return np.einsum("nk,nkc->cn", weights, affine.take(joints, 0)).reshape(3, 4, -1)
+        return blend(np.concatenate([self.turns, shifts[..., None]], 2), joints, weights)
 
     def posed(self, rest: Points, joints: Joints, weights: Weights) -> Points:
-        blend = self._blend(joints, weights)
-        return np.einsum("abn,nb->na", blend[:, :3], rest) + blend[:, 3].T
+        return pose(self._blend(joints, weights), rest)
 
     def unposed(self, points: Points, joints: Joints, weights: Weights) -> tuple[Points, Weights]:
         """The places that skin to `points`, and the weights, sharpened where skinning could not be undone."""
-        x, y, z, shift = self._blend(joints, weights).transpose(1, 2, 0)
-        # Cramer's rule, which is several times as fast as a batched solve.
-        inverse = np.stack([np.cross(y, z), np.cross(z, x), np.cross(x, y)], 1)
-        volumes = dots(inverse[:, 0], x)
-        rest = np.einsum("nab,nb->na", inverse, points - shift) / volumes.clip(LEAST_VOLUME)[:, None]
+        rest, volumes = unpose(self._blend(joints, weights), points, LEAST_VOLUME)
         if (flat := volumes < LEAST_VOLUME).any():
             weights, sharper = (
                 weights.copy(),
