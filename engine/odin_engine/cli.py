@@ -1,6 +1,8 @@
 """The `odin` command."""
 
 import argparse
+import atexit
+import gc
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -32,7 +34,18 @@ def add_command(
     parser.set_defaults(run=command.run)
 
 
+def _collect_garbage_seldom() -> None:
+    """Python would search torch's objects for cycles again and again as they load, and once more at exit.
+
+    That is a fifth of a short command's time.
+    """
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        _collect_garbage_seldom()
     parser = argparse.ArgumentParser(prog="odin", description="Register, resample and rig scans of people.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, about in COMMANDS.items():

@@ -34,7 +34,7 @@ class Link:
         return self.carriers[fingers] if self.transfer is None else self.transfer.model
 
 
-def link_model(model: BodyModel, name: str, topology: Topology | None, folder: Path) -> Link:
+def _link_model(model: BodyModel, name: str, topology: Topology | None, folder: Path) -> Link:
     if topology is not None and not topology.is_of(model):
         raise OdinError(
             f"{topology.name} is not the mesh of {name}. A body model keeps its own topology: beside one, "
@@ -52,7 +52,7 @@ def link_model(model: BodyModel, name: str, topology: Topology | None, folder: P
     )
 
 
-def link_topology(topology: Topology, folder: Path, device: torch.device) -> Link:
+def _link_topology(topology: Topology, folder: Path, device: torch.device) -> Link:
     ties = cached_ties(topology.name, topology.mesh, None, folder, device)
     bodies = (topology.given_to(ties.carrier(load_body(hands, device))) for hands in (False, True))
     plain, fingered = (
@@ -67,8 +67,8 @@ def load_link(
 ) -> Link | None:
     topology = None if mesh is None else read_topology(mesh.path)
     if model is not None:
-        return link_model(read_model(model.path, betas, device), model.path.name, topology, folder)
-    return None if topology is None else link_topology(topology, folder, device)
+        return _link_model(read_model(model.path, betas, device), model.path.name, topology, folder)
+    return None if topology is None else _link_topology(topology, folder, device)
 
 
 def link_for(options: Options, device: torch.device) -> Link | None:

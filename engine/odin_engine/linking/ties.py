@@ -9,7 +9,6 @@ from jaxtyping import Bool, Float, Int
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
-from trimesh.triangles import closest_point, points_to_barycentric
 
 from odin_engine.body.asset import CPU, load_body
 from odin_engine.body.model import BodyModel
@@ -31,11 +30,15 @@ from odin_engine.schema.results import Hypothesis
 
 FORMAT_VERSION = 1
 CANDIDATES = 8
+"""Triangles, by their centres: the six around a vertex, and two for where the mesh is uneven."""
 NORMAL_REACH_M = 0.012
 """Enough to keep a finger off its neighbour, and one lip off the other."""
 ON_SKIN_M = 0.01
+"""A vertex further from the fitted skin is inside the body, as teeth are, and no scan shows it."""
 LEAST_ON_SKIN = 0.6
+"""Of the built-in body's vertices. It leaves room for a loose fit, and refuses half of a person."""
 LEAST_CONFIDENCE = 0.2
+"""Under the 0.5 that asks for a check, since a stylised figure is a fair mesh to link."""
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,19 @@ class Ties:
         )
 
 
-def welded_normals(points: Float[Tensor, "verts 3"], faces: Int[Tensor, "faces 3"]) -> Tensor:
+def _welded_normals(points: Float[Tensor, "verts 3"], faces: Int[Tensor, "faces 3"]) -> Tensor:
     """Alike for the copies of a vertex along a seam, so that they are tied alike and the seam stays shut."""
     distinct, which = points.unique(dim=0, return_inverse=True)
     return vertex_normals(distinct, which[faces])[which]
 
 
-def nearest_spots(points: Tensor, normals: Tensor, skin: Tensor, body: BodyModel) -> tuple[Tensor, Tensor]:
+def _nearest_surface_points(
+    points: Tensor, normals: Tensor, skin: Tensor, body: BodyModel
+) -> tuple[Tensor, Tensor]:
     """Corners and shares on `skin`, which is the body's vertices in some pose."""
+    # Imported late, because every registration loads this module, and trimesh takes a third of a second.
+    from trimesh.triangles import closest_point, points_to_barycentric
+
     faces = body.faces[(body.areas[body.faces] > 0).all(1)]
     centres, facing = skin[faces].mean(1), vertex_normals(skin, body.faces)[faces].mean(1)
     index = Neighbours(torch.cat([centres, NORMAL_REACH_M * facing], 1))
@@ -83,7 +91,7 @@ def nearest_spots(points: Tensor, normals: Tensor, skin: Tensor, body: BodyModel
     return faces[near[chosen]], shares / shares.sum(1, keepdim=True)
 
 
-def tie_to(fit: Hypothesis, mesh: Scan) -> Ties:
+def _tie_to(fit: Hypothesis, mesh: Scan) -> Ties:
     body = load_body(hands=True)
     poses, betas, offsets, points = (
         torch.tensor(rows, dtype=torch.float32)
@@ -91,10 +99,13 @@ def tie_to(fit: Hypothesis, mesh: Scan) -> Ties:
     )
     rotations = to_matrix(poses)
     skin = body.posed(rotations, betas, offsets).vertices
-    normals, skin_normals = welded_normals(points, torch.tensor(mesh.faces)), vertex_normals(skin, body.faces)
+    normals, skin_normals = (
+        _welded_normals(points, torch.tensor(mesh.faces)),
+        vertex_normals(skin, body.faces),
+    )
     # The mesh may be wound inside out.
     normals *= (normals * skin_normals[Neighbours(skin).query(points)[1][:, 0]]).sum().sign()
-    corners, shares = nearest_spots(points, normals, skin, body)
+    corners, shares = _nearest_surface_points(points, normals, skin, body)
     ties = Ties(corners, shares, torch.zeros_like(points), torch.ones(len(points)) > 0, betas, offsets)
     lifts = ties.carrier(body).posed(rotations, betas, ties.carry(offsets)).offsets_to(points)
     exposed = (lifts.norm(dim=1) < ON_SKIN_M) & ((normals * ties.carry(skin_normals)).sum(1) > 0)
@@ -117,7 +128,7 @@ def find_ties(name: str, mesh: Scan, joint_frames: np.ndarray | None) -> Ties:
             f"{name} cannot be linked: it does not look like one whole person at rest. The fit's confidence "
             f"is {fit.confidence:.0%}, and {covered:.0%} of the body lies on the mesh."
         )
-    return tie_to(fit, mesh)
+    return _tie_to(fit, mesh)
 
 
 def cached_ties(

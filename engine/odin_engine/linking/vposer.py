@@ -23,14 +23,15 @@ NAMES = SMPL_NAMES[1:BODY_JOINTS]
 ANGLES = 3 * len(NAMES)
 DECODER_SPREAD = 0.2
 """Radians by which a real pose differs from what its code decodes to."""
-NUDGE = 0.01
+DIFFERENCE_STEP = 0.01
+"""Radians. Far above single precision's rounding, and below a step of the fit."""
 
 Rotations = Float[Tensor, "poses joints 3 3"]
 Codes = Float[Tensor, "poses latent"]
 
 
 @dataclass(frozen=True)
-class Layout:
+class _Architecture:
     """Each layer's name in the checkpoint. One that ends in + is followed by a leaky ReLU."""
 
     encoder: tuple[str, ...]
@@ -38,13 +39,13 @@ class Layout:
     slope: float
 
 
-LAYOUTS = (
-    Layout(
+_ARCHITECTURES = (
+    _Architecture(
         tuple(f"bodyprior_enc_{layer}" for layer in ("bn1", "fc1+", "bn2", "fc2+", "mu")),
         tuple(f"bodyprior_dec_{layer}" for layer in ("fc1+", "fc2+", "out")),
         slope=0.2,
     ),
-    Layout(
+    _Architecture(
         tuple(f"encoder_net.{layer}" for layer in ("1", "2+", "4", "6", "7", "8.mu")),
         tuple(f"decoder_net.{layer}" for layer in ("0+", "3+", "5")),
         slope=0.01,
@@ -54,7 +55,7 @@ LAYOUTS = (
 
 @dataclass(frozen=True)
 class VPoser:
-    layout: Layout
+    architecture: _Architecture
     tensors: dict[str, Tensor]
 
     def run(self, layers: tuple[str, ...], values: Tensor) -> Tensor:
@@ -66,15 +67,17 @@ class VPoser:
                 values = batch_norm(values, mean, variance, weight, bias)
             else:
                 values = linear(values, weight, bias)
-            values = values if layer == name else leaky_relu(values, self.layout.slope)
+            values = values if layer == name else leaky_relu(values, self.architecture.slope)
         return values
 
     def encode(self, rotations: Rotations) -> Codes:
         """The mean of the code, for the body's 21 joints below the root."""
-        return self.run(self.layout.encoder, to_rotvec(rotations).flatten(1))
+        return self.run(self.architecture.encoder, to_rotvec(rotations).flatten(1))
 
     def decode(self, codes: Codes) -> Rotations:
-        first, second = self.run(self.layout.decoder, codes).view(len(codes), len(NAMES), 3, 2).unbind(-1)
+        first, second = (
+            self.run(self.architecture.decoder, codes).view(len(codes), len(NAMES), 3, 2).unbind(-1)
+        )
         x = normalize(first, dim=-1)
         z = normalize(torch.linalg.cross(x, second), dim=-1)
         return torch.stack([x, torch.linalg.cross(z, x), z], -1)
@@ -98,9 +101,9 @@ class VPoserPrior:
     def springs(self, angles: Float[Tensor, "fits joints 3"]) -> tuple[Tensor, Float[Tensor, "fits angles"]]:
         flat = angles[:, 1:].flatten(1)
         # Differences over a real step, since the slope of a ReLU network at one point is rough.
-        nudges = NUDGE * pad(torch.eye(ANGLES, device=flat.device), (0, 0, 1, 0))
-        tried = self.residuals((flat[:, None, :ANGLES] + nudges).flatten(0, 1)).unflatten(0, (len(flat), -1))
-        here, slopes = tried[:, :1], (tried[:, 1:] - tried[:, :1]) / NUDGE
+        steps = DIFFERENCE_STEP * pad(torch.eye(ANGLES, device=flat.device), (0, 0, 1, 0))
+        tried = self.residuals((flat[:, None, :ANGLES] + steps).flatten(0, 1)).unflatten(0, (len(flat), -1))
+        here, slopes = tried[:, :1], (tried[:, 1:] - tried[:, :1]) / DIFFERENCE_STEP
         hands = self.built_in.precision[ANGLES:, ANGLES:]
         hessian = pad(hands, (ANGLES, 0, ANGLES, 0)).repeat(len(flat), 1, 1)
         hessian[:, :ANGLES, :ANGLES] = slopes @ slopes.mT
@@ -112,13 +115,16 @@ class VPoserPrior:
 
 
 @lru_cache(1)
-def read_vposer(file: Stamped, device: torch.device) -> VPoser:
+def _read_vposer(file: Stamped, device: torch.device) -> VPoser:
     stored = read_tensors(file.path, device)
     tensors = {key.removeprefix("vp_model."): value for key, value in stored.items()}
-    layout = next((layout for layout in LAYOUTS if f"{layout.encoder[0]}.weight" in tensors), None)
-    if layout is None:
+    architecture = next(
+        (architecture for architecture in _ARCHITECTURES if f"{architecture.encoder[0]}.weight" in tensors),
+        None,
+    )
+    if architecture is None:
         raise OdinError(f"{file.path.name} is a checkpoint, but not one of VPoser v1 or v2.")
-    vposer = VPoser(layout, tensors)
+    vposer = VPoser(architecture, tensors)
     try:
         rest = vposer.decode(vposer.encode(torch.eye(3, device=device).expand(1, len(NAMES), 3, 3)))
     except (KeyError, RuntimeError) as error:
@@ -130,4 +136,4 @@ def read_vposer(file: Stamped, device: torch.device) -> VPoser:
 
 def load_vposer(path: Path, device: torch.device) -> VPoser:
     """Of a folder's checkpoints, the last by name. Dates, which its authors go by, are lost in copying."""
-    return read_vposer(Stamped.of(files_at(path, CHECKPOINT_NAME, "VPoser checkpoint")[-1]), device)
+    return _read_vposer(Stamped.of(files_at(path, CHECKPOINT_NAME, "VPoser checkpoint")[-1]), device)

@@ -18,7 +18,7 @@ RIDGE = (1e-4, 1e-3, 1e-3, 3e-3, 3e-3, 3e-3)
 """On a quadric's height, slopes and curvatures, in radii. With attention on few points, it stays flat."""
 
 
-class Block(nn.Module):
+class PointAttention(nn.Module):
     """Attends to the nearest of every `stride`-th source, and fits quadrics with one head's weights.
 
     The fit hands the network an exact answer on smooth surfaces, which it would take long to learn.

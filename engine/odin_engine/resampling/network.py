@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.progress import Progress, silent, within
-from odin_engine.resampling.attention import WIDTH, Block, nearest_sources
+from odin_engine.resampling.attention import WIDTH, PointAttention, nearest_sources
 from odin_engine.resampling.heat import HeatDiffusion
 from odin_engine.resampling.neighbourhoods import DESCRIPTORS, CloudGraph
 from odin_engine.resampling.patches import in_patches
@@ -30,7 +30,7 @@ class ReverseStep(nn.Module):
         # Embeds the way from a point back to its observation.
         self.sighting = nn.Linear(6, WIDTH)
         self.strides = strides
-        self.blocks = nn.ModuleList(Block(stride) for stride in strides)
+        self.blocks = nn.ModuleList(PointAttention(stride) for stride in strides)
         self.norm = nn.LayerNorm(WIDTH)
         self.head = nn.Linear(WIDTH, 7 + 4 * len(strides))
         nn.init.zeros_(self.head.weight)
