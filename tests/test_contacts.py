@@ -122,3 +122,15 @@ def test_a_file_knows_whether_it_was_written_for_this_body(tmp_path):
     write_motion(tmp_path / "clip.npz", clip_of(actor, 0, (0, 0, 1)), actor)
     assert read_motion(tmp_path / "clip.npz", actor).is_for_actor
     assert not read_motion(tmp_path / "clip.npz", replace(actor, rest_m=1.1 * actor.rest_m)).is_for_actor
+
+
+def test_high_heels_stand_on_heel_and_toes():
+    body = load_body()
+    bare = Actor.of(body)
+    spikes = np.array([bare[f"{side}_ankle"] * (1, 0, 1) - (0, 0.07, 0.03) for side in ("left", "right")])
+    actor = replace(bare, skin_m=np.vstack([bare.skin_m, spikes]))
+    clip = actor.grounded(clip_of(actor, 0, (0, 0, 0), hip=(-10, 0, 0), knee=(20, 0, 0), ankle=(-10, 0, 0)))
+    locked = lock_contacts(clip, actor, RATE)
+    posed = actor.posed(locked)
+    spike = posed.places_m["left_ankle"] + posed.turns["left_ankle"] @ (spikes[0] - actor["left_ankle"])
+    assert np.abs(spike[:, 2]).max() < 0.002 and abs(played(body, locked)[0][..., 2].min()) < 0.003

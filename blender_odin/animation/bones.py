@@ -1,7 +1,22 @@
 """Reading and placing the bones of a rig."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from bpy.types import Context, Object, PoseBone
 from mathutils import Matrix
+
+from ..rig.bones import need_joints, own_bone_names
+from ..rig.editing import editable
+
+
+@contextmanager
+def as_fitted(rig: Object) -> Iterator[None]:
+    """For a tool that knows bones by their joints' names. A linked rig's cannot be renamed for it."""
+    if any(joint != name for joint, name in need_joints(rig).items()):
+        editable(rig)
+    with own_bone_names(rig):
+        yield
 
 
 def shown_pose(context: Context, rig: Object) -> dict[str, Matrix]:

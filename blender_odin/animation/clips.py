@@ -8,7 +8,7 @@ from bpy.types import Action, Context, Object
 
 from ..arrays import Array
 from ..errors import UserError
-from ..rig.bones import ROOT
+from ..rig.bones import ROOT, present_names
 from ..rig.record import Record, is_rig
 from ..work import Work
 from .actions import (
@@ -36,7 +36,7 @@ def clips_of(rig: Object) -> list[Action]:
     """The active action first. A saved action for these bones counts too, unless it is another rig's."""
     own = _actions_of(rig)
     taken = {action for other in bpy.data.objects if is_rig(other) for action in _actions_of(other)}
-    bones = tuple(rig.pose.bones[name].path_from_id() for name in _joints_present(rig))
+    bones = tuple(rig.pose.bones[name].path_from_id() for name in _joint_bones(rig))
     spare = [
         action
         for action in bpy.data.actions
@@ -54,8 +54,8 @@ def _actions_of(rig: Object) -> list[Action]:
     return [action for action in dict.fromkeys(found) if action]
 
 
-def _joints_present(rig: Object) -> list[str]:
-    return [name for name in Record.load(rig).joint_names if name in rig.pose.bones]
+def _joint_bones(rig: Object) -> list[str]:
+    return list(present_names(rig, [ROOT, *Record.load(rig).joint_names]).values())
 
 
 def draft_clip(
@@ -64,10 +64,10 @@ def draft_clip(
     """`poses` are axis-angle, in SMPL's axes."""
     need_no_tweaking(rig)
     joints = Joints.of(rig)
-    tracks = [Track(joints.names[0], "location", joints.pelvis_location(pelvis_m))]
-    for bone, axes, turns in zip(joints.names, joints.axes, poses.swapaxes(0, 1), strict=True):
+    tracks = [Track(joints.bones[0], "location", joints.pelvis_location(pelvis_m))]
+    for bone, axes, turns in zip(joints.bones, joints.axes, poses.swapaxes(0, 1), strict=True):
         # Fingers that the clip does not move stay free for a preset.
-        if turns.any() or bone in joints.names[:BODY_JOINTS]:
+        if turns.any() or bone in joints.bones[:BODY_JOINTS]:
             tracks.append(rotation_track(rig.pose.bones[bone], quaternions_of(turns @ axes)))
     return (yield from draft_action(name, start + step * np.arange(len(poses)), tracks))
 
@@ -76,7 +76,7 @@ def play_clip(context: Context, rig: Object, action: Action) -> None:
     put_on(rig, action)
     for limb in controlled_limbs(rig):
         rig[limb.switch] = 0.0
-    for name in (ROOT, *Record.load(rig).joint_names):
+    for name in _joint_bones(rig):
         rig.pose.bones[name].matrix_basis.identity()
     scene = context.scene
     scene.frame_end = max(scene.frame_end, round(action.frame_range[1]))

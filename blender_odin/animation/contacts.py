@@ -3,24 +3,43 @@
 import numpy as np
 from bpy.types import Object
 
-from ..arrays import Array, Arrays
+from ..arrays import Array, Arrays, read, transform
 from ..errors import UserError
+from ..rig.members import members
 from ..rig.scale import units_per_metre
 from ..rig.skeleton import Z_UP_FROM_Y_UP
+from ..scene.meshes import mesh_in
 from .actions import Track, basis_tracks, quaternions_of, rotation_track
 from .joints import Joints
-from .rest_shape import shaped_skin
+from .rest_shape import SCAN_KEY, root_from, shape_keys, shaped_skin
 
+SHOE_M = np.array([0.03, 0.12, 0.05])
+"""How far a shoe reaches beside, under and beyond the body's foot: a high heel, but no skirt or pedestal."""
 UNCHANGED = 1e-4
 """Radians, a hundred times what single precision loses. A joint that changes less keeps the keys it has."""
 
 
-def skin_arrays(rig: Object) -> Arrays:
-    """The body at rest, beside `Joints.arrays`. Without it the engine assumes usual soles and palms."""
+def skin_arrays(rig: Object, joints: Joints) -> Arrays:
+    """The body at rest, in a rigged mesh's own shoes. Without it the engine assumes usual soles and palms."""
+    to_model = Z_UP_FROM_Y_UP / units_per_metre(rig)
     try:
-        return {"skin_m": shaped_skin(rig) @ Z_UP_FROM_Y_UP / units_per_metre(rig)}
+        skin_m = shaped_skin(rig) @ to_model
+        meshes = [scan for scan in members(rig, "scan") if scan.type == "MESH" and mesh_in(scan).polygons]
+        worn_m = np.vstack([np.empty((0, 3)), *map(_shaped_points, meshes)]) @ to_model
     except UserError:
         return {}
+    is_foot = skin_m[:, 1] < joints.rest[joints.names.index("left_ankle"), 1, 3]
+    if not is_foot.any():
+        return {"skin_m": skin_m}
+    low, high = skin_m[is_foot].min(axis=0) - SHOE_M, skin_m[is_foot].max(axis=0) + SHOE_M * (1, 0, 1)
+    shoes_m = worn_m[((low < worn_m) & (worn_m < high)).all(axis=1)]
+    has_both = all((side * shoes_m[:, 0] > 0).any() for side in (1, -1))
+    return {"skin_m": np.vstack([skin_m[~is_foot], shoes_m]) if has_both else skin_m}
+
+
+def _shaped_points(scan: Object) -> Array:
+    key = shape_keys(scan).get(SCAN_KEY)
+    return transform(root_from(scan), read(key.points if key else mesh_in(scan).vertices, "co", 3))
 
 
 def sampled_arrays(joints: Joints, bones: Array) -> Arrays:

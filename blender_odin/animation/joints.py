@@ -8,8 +8,7 @@ from bpy.types import Object
 from ..arrays import Array, Arrays, transform
 from ..errors import UserError
 from ..rig.betas import shaped_record
-from ..rig.bones import ROOT
-from ..rig.editing import need_bones
+from ..rig.bones import ROOT, need_joints
 from ..rig.record import Record, armature_of
 from ..rig.scale import units_per_metre
 from ..rig.skeleton import Z_UP_FROM_Y_UP
@@ -21,6 +20,8 @@ BODY_JOINTS = 22
 @dataclass(frozen=True)
 class Joints:
     record: Record
+    bones: list[str]
+    """What each joint's bone is called now."""
     rest: Array
     """(joints, 4, 4): the bones at rest, in SMPL's axes."""
     from_armature: Array
@@ -28,20 +29,16 @@ class Joints:
     @classmethod
     def of(cls, rig: Object) -> "Joints":
         record, bones = shaped_record(rig), armature_of(rig).bones
-        need_bones(rig, [ROOT, *record.joint_names])
+        root, *named = map(need_joints(rig).__getitem__, (ROOT, *record.joint_names))
         from_root = np.eye(4)
         from_root[:3, :3] = Z_UP_FROM_Y_UP.T / units_per_metre(rig)
         # By way of the root bone, which keeps to the floor when the user applies the object's transform.
-        from_armature = from_root @ np.linalg.inv(np.array(bones[ROOT].matrix_local, np.float64))
-        rest = from_armature @ np.array([bones[name].matrix_local for name in record.joint_names])
-        return cls(record, rest, from_armature)
+        from_armature = from_root @ np.linalg.inv(np.array(bones[root].matrix_local, np.float64))
+        rest = from_armature @ np.array([bones[name].matrix_local for name in named])
+        return cls(record, named, rest, from_armature)
 
     @property
     def names(self) -> list[str]:
-        return self.record.joint_names
-
-    @property
-    def bones(self) -> list[str]:
         return self.record.joint_names
 
     @property

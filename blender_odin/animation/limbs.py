@@ -1,16 +1,21 @@
 """The four limbs, and the names of the bones that give each one IK."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bpy.types import Object
 
+from ..rig.bones import present_names
 from ..rig.editing import need_bones
+
+_JOINTS = {"arm": ("shoulder", "elbow", "wrist"), "leg": ("hip", "knee", "ankle")}
 
 
 @dataclass(frozen=True)
 class Limb:
     name: str
-    joints: tuple[str, str, str]
+    joints: tuple[str, ...]
+    """The bones of its three joints, as they are called now."""
+    toes: str | None
 
     @property
     def label(self) -> str:
@@ -31,15 +36,11 @@ class Limb:
 
     @property
     def solvers(self) -> list[str]:
-        return [f"{joint}_solver" for joint in self.joints[:2]]
+        return [f"{joint}_solver" for joint in _joints_of(self.name)[:2]]
 
     @property
     def guides(self) -> list[str]:
-        return [f"{joint}_guide" for joint in self.joints]
-
-    @property
-    def toes(self) -> str | None:
-        return self.name.replace("leg", "foot") if self.name.endswith("leg") else None
+        return [f"{joint}_guide" for joint in _joints_of(self.name)]
 
     @property
     def roll(self) -> str:
@@ -67,15 +68,29 @@ class Limb:
         return self.posed_joints(rig) + self.controls(rig)
 
 
+def _joints_of(limb: str) -> tuple[str, ...]:
+    side, kind = limb.split("_")
+    return tuple(f"{side}_{joint}" for joint in _JOINTS[kind])
+
+
 LIMBS = tuple(
-    Limb(f"{side}_{kind}", (f"{side}_{upper}", f"{side}_{lower}", f"{side}_{end}"))
-    for kind, upper, lower, end in (("arm", "shoulder", "elbow", "wrist"), ("leg", "hip", "knee", "ankle"))
+    Limb(f"{side}_{kind}", _joints_of(f"{side}_{kind}"), f"{side}_foot" if kind == "leg" else None)
+    for kind in _JOINTS
     for side in ("left", "right")
 )
 
 
 def controlled_limbs(rig: Object) -> list[Limb]:
-    return [limb for limb in LIMBS if rig.get(limb.switch) is not None]
+    limbs = [limb for limb in LIMBS if rig.get(limb.switch) is not None]
+    names = present_names(rig, [joint for limb in limbs for joint in (*limb.joints, limb.toes) if joint])
+    return [
+        replace(
+            limb,
+            joints=tuple(names.get(joint, joint) for joint in limb.joints),
+            toes=names.get(limb.toes, limb.toes),
+        )
+        for limb in limbs
+    ]
 
 
 def need_controls(rig: Object, limbs: list[Limb]) -> None:

@@ -6,7 +6,6 @@ from bpy.types import Object
 from ..arrays import Array
 from ..errors import UserError
 from ..rig.bones import ROOT
-from ..rig.editing import need_bones
 from ..rig.members import body_of
 from ..rig.record import Record, armature_of
 from ..rig.scale import units_per_metre
@@ -26,7 +25,6 @@ def measure(rig: Object, height_m: float = 0.0) -> None:
     body = body_of(rig)
     if not (height_m or body.data.get(STATED_SCALE) or Record.load(rig).size_is_known):
         raise UserError("The scan's unit is unknown, so measuring needs the person's height.")
-    need_bones(rig, [ROOT, "left_hip", "left_shoulder"])
     points, bones = shaped_skin(rig), armature_of(rig).bones
     points = points - [0, 0, points[:, 2].min()]
     hip, shoulder = (

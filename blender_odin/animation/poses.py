@@ -24,7 +24,7 @@ UNDER_THE_TRUNK, LEVEL_ALREADY = cos(radians(40)), cos(radians(10))
 
 def shown_rotations(context: Context, rig: Object, joints: Joints) -> tuple[Array, Array]:
     pose = shown_pose(context, rig)
-    return joints.pose_of(np.array([pose[name] for name in joints.names], np.float64))
+    return joints.pose_of(np.array([pose[name] for name in joints.bones], np.float64))
 
 
 def turn_to(posed: PoseBone, rotation: Matrix) -> None:

@@ -9,10 +9,11 @@ from bpy.types import Object, ShapeKey
 from ..arrays import Array, read, transform
 from ..errors import UserError
 from ..rig.body import BETA_LIMIT
-from ..rig.bones import ROOT
+from ..rig.bones import ROOT, need_joints
 from ..rig.members import body_of, place_in_rig
 from ..rig.record import Record, armature_of
 
+GROUND_KEY, SCAN_KEY = "Ground", "Shape"
 LIFT = "odin_lift"
 """On the body's mesh: how far it is raised, to keep its soles on the floor in another shape."""
 
@@ -69,9 +70,8 @@ def need_keys(body: Object, names: list[str]) -> list[ShapeKey]:
 
 def root_from(member: Object) -> Array:
     """From one of a rig's meshes to its root bone."""
-    return np.array(
-        armature_of(member.parent).bones[ROOT].matrix_local.inverted() @ place_in_rig(member), np.float64
-    )
+    root = armature_of(member.parent).bones[need_joints(member.parent)[ROOT]]
+    return np.array(root.matrix_local.inverted() @ place_in_rig(member), np.float64)
 
 
 def triangles_of(body: Object) -> Array:

@@ -10,7 +10,7 @@ from ..arrays import Array, read, write
 from ..rig.betas import CHANGE, shaped_record
 from ..rig.body import BETA_LIMIT
 from ..rig.bones import ROOT, aim
-from ..rig.editing import editing, need_bones
+from ..rig.editing import editing
 from ..rig.members import body_of, members
 from ..rig.record import Record
 from ..rig.skeleton import Skeleton
@@ -18,15 +18,12 @@ from ..rig.volume import followed_joint
 from .carrying import carried
 from .controls import lay_out
 from .limbs import controlled_limbs, need_controls
-from .rest_shape import LIFT, RestShape, beta_names, need_keys, root_from, shape_keys
-
-GROUND_KEY, SCAN_KEY = "Ground", "Shape"
+from .rest_shape import GROUND_KEY, LIFT, SCAN_KEY, RestShape, beta_names, need_keys, root_from, shape_keys
 
 
 def reshape(context: Context, rig: Object, leading: Array | None) -> None:
     """Set the first betas, or with None go back to the scan's. The soles stay on the floor."""
     record, body = Record.load(rig), body_of(rig)
-    need_bones(rig, [ROOT, *record.joint_names])
     need_controls(rig, controlled_limbs(rig))
     shape = RestShape.of(rig)
     keys = need_keys(body, beta_names(len(shape.scanned_betas)))
@@ -48,7 +45,7 @@ def reshape(context: Context, rig: Object, leading: Array | None) -> None:
         moves - shape.moved_by((shaped.betas - record.betas)[0]),
     )
     _add_to_key(body, GROUND_KEY, raised)
-    for scan in members(rig, "scan"):
+    for scan in members(rig, "scan") + members(rig, "game"):
         _add_to_key(scan, SCAN_KEY, carried(scan, body, shape.scanned, further) + raised)
 
 

@@ -5,13 +5,13 @@ from typing import Any
 from bpy.props import EnumProperty
 from bpy.types import Context, Object
 
+from ..animation.bones import as_fitted
 from ..animation.controls import add_controls
 from ..animation.limbs import LIMBS, Limb, controlled_limbs, need_controls
 from ..animation.snapping import switch
 from ..animation.widgets import dress
 from ..errors import UserError
-from ..rig.bones import ROOT
-from ..rig.editing import editable, need_bones
+from ..rig.editing import editable
 from ..rig.members import active_rig
 from ..rig.record import Record
 from .base import OdinOperator
@@ -38,13 +38,12 @@ class AddControls(OdinOperator):
     def run(self, context: Context) -> None:
         rig = editable(active_rig(context))
         need_controls(rig, controlled_limbs(rig))
-        new = [limb for limb in LIMBS if limb not in controlled_limbs(rig)]
+        new = [limb for limb in LIMBS if rig.get(limb.switch) is None]
         if taken := [name for limb in new for name in limb.controls(rig) if name in rig.pose.bones]:
             raise UserError(f'"{rig.name}" has a bone named "{taken[0]}" already. Rename it first.')
-        names = Record.load(rig).joint_names
-        need_bones(rig, [ROOT, *names])
-        add_controls(context, rig)
-        dress(rig, names)
+        with as_fitted(rig):
+            add_controls(context, rig)
+            dress(rig, Record.load(rig).joint_names)
 
 
 class SwitchLimb(OdinOperator):

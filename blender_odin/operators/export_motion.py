@@ -49,7 +49,7 @@ class ExportMotion(ExportsFormats, GradualOperator):
             rotations, pelvis_m = joints.pose_of(bones)
             return {"rotations": rotations, "pelvis_m": pelvis_m}
 
-        motion = yield from sample_bones(context, rig, joints.names, frames, as_parameters)
+        motion = yield from sample_bones(context, rig, joints.bones, frames, as_parameters)
         model = None if self.model == "AUTO" else self.model.lower()
         options = {"path": str(path), "model": model, "rate": scene_rate(context)}
         options["use_scene_rate"] = self.use_scene_rate

@@ -97,7 +97,8 @@ class ImportMotion(ImportHelper, _LocksContacts, EngineOperator):
                 )
             return [rig]
 
-        arrays = Joints.of(rig).arrays() | skin_arrays(rig)
+        joints = Joints.of(rig)
+        arrays = joints.arrays() | skin_arrays(rig, joints)
         return [Step(path.name, Request("import_motion", options, arrays), write, prepare)]
 
 
@@ -139,7 +140,7 @@ class RetargetMotion(_LocksContacts, EngineOperator):
             "on_floor": self.on_floor,
             "lock_contacts": self.on_floor and self.lock_contacts,
         }
-        request = Request("retarget_motion", options, arrays | joints.arrays() | skin_arrays(rig))
+        request = Request("retarget_motion", options, arrays | joints.arrays() | skin_arrays(rig, joints))
         yield from self.carry_out(context, [Step(take["name"], request, write, prepare)])
 
 

@@ -4,6 +4,7 @@ from bpy.props import EnumProperty
 from bpy.types import Context, Object, OperatorProperties
 
 from ..animation import poses
+from ..animation.bones import as_fitted
 from ..animation.hands import CURLS, pose_hand
 from ..animation.joints import BODY_JOINTS, Joints
 from ..animation.keys import auto_key
@@ -45,7 +46,7 @@ class SetPose(OdinOperator):
 
     def run(self, context: Context) -> None:
         rig = animatable(active_rig(context))
-        with in_fk(context, rig, [ROOT, *Record.load(rig).joint_names]):
+        with as_fitted(rig), in_fk(context, rig, [ROOT, *Record.load(rig).joint_names]):
             POSES[self.pose][2](context, rig)
 
 
@@ -61,8 +62,9 @@ class PoseHands(OdinOperator):
 
     def run(self, context: Context) -> None:
         rig = animatable(active_rig(context))
-        for side in ("left", "right") if self.side == "BOTH" else (self.side.lower(),):
-            auto_key(context, rig, pose_hand(rig, side, self.preset))
+        with as_fitted(rig):
+            for side in ("left", "right") if self.side == "BOTH" else (self.side.lower(),):
+                auto_key(context, rig, pose_hand(rig, side, self.preset))
 
 
 class Naturalise(NaturaliseOptions, EngineOperator):
@@ -85,7 +87,7 @@ class Naturalise(NaturaliseOptions, EngineOperator):
 
         def write(context: Context, result: Arrays) -> list[Object]:
             rig = reference.find(context)
-            with in_fk(context, rig, joints.names[:BODY_JOINTS]):
+            with as_fitted(rig), in_fk(context, rig, joints.names[:BODY_JOINTS]):
                 poses.write_rotations(context, rig, joints, result["rotations"], pelvis_m + result["shift_m"])
             return [rig]
 

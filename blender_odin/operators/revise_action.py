@@ -57,7 +57,11 @@ class LockContacts(EngineOperator):
             self.report({"INFO"}, f'Locked the contacts of "{revision.action.name}".')
             return []
 
-        arrays = joints.arrays() | skin_arrays(rig) | {key: before[key] for key in ("rotations", "pelvis_m")}
+        arrays = (
+            joints.arrays()
+            | skin_arrays(rig, joints)
+            | {key: before[key] for key in ("rotations", "pelvis_m")}
+        )
         request = Request("lock_contacts", {"rate": scene_rate(context)}, arrays)
         yield from self.carry_out(context, [Step(name, request, write, prepare)])
 

@@ -7,6 +7,7 @@ import numpy as np
 from bpy.props import FloatProperty, FloatVectorProperty
 from bpy.types import Context, Event, Object
 
+from ..animation.bones import as_fitted
 from ..animation.measuring import MEASUREMENTS, measure
 from ..animation.rest_shape import beta_names, shape_keys
 from ..animation.shape import reshape
@@ -22,9 +23,10 @@ SLIDERS = 10
 
 
 def change_shape(context: Context, rig: Object, betas: Array | None) -> None:
-    reshape(context, editable(rig), betas)
-    if body_of(rig).data.get(MEASUREMENTS):
-        measure(rig)
+    with as_fitted(editable(rig)):
+        reshape(context, rig, betas)
+        if body_of(rig).data.get(MEASUREMENTS):
+            measure(rig)
 
 
 def get_sliders(rig: Object) -> list[float]:
@@ -88,7 +90,8 @@ class Measure(OdinOperator):
         return context.window_manager.invoke_props_dialog(self)
 
     def run(self, context: Context) -> None:
-        measure(editable(active_rig(context)), self.stated_height)
+        with as_fitted(rig := editable(active_rig(context))):
+            measure(rig, self.stated_height)
         # Closing a dialog redraws nothing.
         if context.area:
             context.area.tag_redraw()

@@ -9,7 +9,7 @@ from ..arrays import read
 from ..scene.meshes import key_blocks
 from .betas import shaped_record
 from .body import fitted_values
-from .bones import ROOT, need_joints
+from .bones import ROOT, need_joints, present_names
 from .members import body_of, members, place_in_rig
 from .record import Record, armature_of
 from .skeleton import Skeleton
@@ -22,8 +22,9 @@ def units_per_metre(rig: Object) -> float:
     """A solved scale is a guess, so one close to a common unit is taken to be that unit."""
     record = shaped_record(rig)
     bones = armature_of(rig).bones
-    present = [joint for joint, name in enumerate(record.joint_names) if name in bones]
-    heads = np.array([bones[record.joint_names[joint]].head_local for joint in present])
+    named = present_names(rig, record.joint_names)
+    present = [record.joint_names.index(joint) for joint in named]
+    heads = np.array([bones[name].head_local for name in named.values()])
     # Measured, because the user may have scaled the rig and applied that.
     scale = record.units_per_metre * np.sqrt(
         heads.var(0).sum() / Skeleton.of(record).rest_joints[present].var(0).sum()

@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 
-from .animated import make_rig, rigged_scan
+from .animated import degrees_between, exported_pose, make_rig, rigged_scan, save_clip
 from .scenes import MM, add_scan, clear_pose, farthest, run, select, world_points
 
 
@@ -61,3 +61,24 @@ def test_the_released_rig_takes_the_new_tools(shared):
     assert farthest(world_points(rigged_scan(rig)), stored) < 0.2 * MM and "left_leg_roll" in rig.pose.bones
     run("lock_contacts")
     assert np.linalg.norm(world_points(rigged_scan(rig)) - stored, axis=1).mean() < 0.1
+
+
+def test_every_tool_gives_the_same_on_a_rig_whose_joints_were_renamed(add_on, tmp_path):
+    save_clip(tmp_path / "clip.npz", frames=3, bend=0.2)
+    results = []
+    for prefix in ("", "DEF-"):
+        rig = make_rig(add_on, options={"unit": "M"})
+        for bone in rig.data.bones:
+            bone.name = prefix + bone.name
+        names = set(rig.data.bones.keys())
+        run("import_motion", filepath=str(tmp_path / "clip.npz"))
+        run("add_controls")
+        rig.odin_shape[0] += 1
+        for operator in ("measure", "bake_action", "lock_contacts", "naturalise"):
+            run(operator)
+        run("set_pose", pose="MIRROR")
+        run("pose_hands", preset="FIST")
+        run("switch_limb", mode="FK")
+        results.append(exported_pose(tmp_path / "pose.npz"))
+        assert {bone.name for bone in rig.data.bones if bone.get("odin_joint")} == names
+    assert degrees_between(*results) < 0.01

@@ -87,7 +87,9 @@ def test_tools_name_what_they_miss(add_on):
     rig = make_rig(add_on)
     with pytest.raises(RuntimeError, match="Add Controls first"):
         run("switch_limb")
-    rig.data.bones["left_knee"].name = "shin"
+    bpy.ops.object.mode_set(mode="EDIT")
+    rig.data.edit_bones.remove(rig.data.edit_bones["left_knee"])
+    bpy.ops.object.mode_set(mode="OBJECT")
     for operator in ("add_controls", "set_pose", "naturalise", "reset_shape"):
-        with pytest.raises(RuntimeError, match='"left_knee" was renamed'):
+        with pytest.raises(RuntimeError, match='"left_knee" was renamed or removed'):
             run(operator)

@@ -169,7 +169,7 @@ SPOILERS = {
     ),
     '"pelvis" was renamed': (
         lambda rig, folder: setattr(rig.data.bones["pelvis"], "name", "Hips"),
-        TOOLS - {"pose_hands", "measure", "export_character", "choose_hypothesis"},
+        {"bake_colours"},
     ),
     "Switch to Object Mode": (lambda rig, folder: bpy.ops.object.mode_set(mode="EDIT"), TOOLS),
 }

@@ -138,11 +138,22 @@ def _steady_foot(
     yaw = _held(yaw, steady | (planted & is_slow(yaw, SLOW_YAW)), 0, rate)
     roll = _held(roll, contacts.touching, LEVEL_ROLL, rate)
     pitch = _held(pitch, contacts.touching & (is_level | is_slow(pitch, SLOW_PITCH)), LEVEL_PITCH, rate)
+    # A high heel tips the foot forward, less so the more it points already.
+    pitch = pitch + _heel_pitch(leg, actor) * np.interp(pitch, [0, np.pi / 2], [1, 0])
     turns = Rotation.from_euler("ZYX", np.column_stack([yaw, roll, pitch])).as_matrix() @ STANDING
 
     toes = to_rotvecs(inverse(posed.turns[ankle]) @ posed.turns[ball])
     bend = np.interp(pitch, [0, TOE_BEND, INSTEP_DOWN - PIVOT, INSTEP_DOWN], [0, TOE_BEND, TOE_BEND, 0])
     return turns, {ball: toes + eased(-bend[:, None] * leg.hinge - toes, contacts.touching, rate)}
+
+
+def _heel_pitch(leg: Limb, actor: Actor) -> float:
+    """The pitch at which the heel is down beside flat toes."""
+    (ankle, heel_m), (ball, toes_m) = leg.pads_m.items()
+    _, up, forward = (heel_m + actor[ankle] - actor[ball]).T
+    pitches = np.linspace(-LEVEL_PITCH, TOE_BEND, 250)
+    lowest = (np.outer(np.cos(pitches), up) - np.outer(np.sin(pitches), forward)).min(axis=1)
+    return float(pitches[np.abs(lowest - toes_m[:, 1].min()).argmin()])
 
 
 def _held(angles: Signal, still: Mask, level: float, rate: float) -> Signal:
