@@ -172,3 +172,14 @@ def test_scenery_stays_still_and_keeps_its_place_in_the_file(add_on, tmp_path):
     bpy.ops.wm.ply_import(filepath=str(tmp_path / "out.ply"))
     opacities = [each.value for each in bpy.context.object.data.attributes["opacity"].data]
     assert np.array_equal(opacities, before["opacities"][:, 0])
+
+
+def test_a_new_fit_of_a_moved_scan_still_exports_the_input(add_on, tmp_path, monkeypatch):
+    rig, before = rig_splats(add_on, tmp_path, degree=1)
+    bpy.data.objects["in"].rotation_euler.z = 0.05
+    with monkeypatch.context() as patch:
+        patch.setattr(add_on.engine.queue, "Job", MadeUpEngine().job)
+        run("refine")
+    after = exported(tmp_path)
+    assert all(np.abs(after[key] - values).max() < 1e-4 for key, values in before.items())
+    assert len(rigged_scan(rig).modifiers) == 3

@@ -5,7 +5,7 @@ from math import factorial, isqrt, pi, sqrt
 
 import numpy as np
 from jaxtyping import Float
-from numpy.polynomial import Legendre, Polynomial
+from scipy.special import legendre
 
 TRIALS = 200
 """Random sets of directions to choose from. The best of so many loses under one digit of precision."""
@@ -50,8 +50,7 @@ def _legendre(band: int, order: int) -> list[float]:
     norm = sqrt(
         (2 if order else 1) * (2 * band + 1) / (4 * pi) * factorial(band - order) / factorial(band + order)
     )
-    derivative = Legendre([0] * band + [1]).convert(kind=Polynomial).deriv(order)
-    return ((-1) ** order * norm * derivative.coef[::-1]).tolist()
+    return ((-1) ** order * norm * np.polyder(legendre(band).coeffs, order)).tolist()
 
 
 @cache

@@ -21,6 +21,8 @@ STAND_IN_SKIN_M: dict[str, list[tuple[float, float, float]]] = {
 """From each left joint, as on the built-in body, for a rig whose body was removed."""
 BENT_KNEE = 0.75
 """Skinning draws a kneecap in as it bends, to about this share of its distance from the joint."""
+ARCH = 0.4, 0.92
+"""From the ankle at 0 to the ball at 1. The tip of a high heel lies ahead of the ankle at rest."""
 BALL = -1
 """Among a foot's pads, the one under the toes' joint."""
 NEAR_JOINT_M = 0.09
@@ -78,7 +80,8 @@ def _leg(actor: Actor, side: str, skin_m: Vectors) -> Limb:
     hip, knee, ankle, ball = (f"{side}_{joint}" for joint in ("hip", "knee", "ankle", "foot"))
     foot = skin_m[skin_m[:, 1] < actor[ankle][1]]
     # The arch is left out, so that a foot rolls on its heel or its toes and on nothing between.
-    heel, toes = foot[foot[:, 2] < actor[ankle][2]], foot[foot[:, 2] > actor[ball][2]]
+    along = (foot[:, 2] - actor[ankle][2]) / (actor[ball][2] - actor[ankle][2])
+    heel, toes = foot[along < ARCH[0]], foot[along > ARCH[1]]
     pads_m = {
         joint: _outermost(part - actor[joint]) if len(part) else np.array(STAND_IN_SKIN_M[kind])
         for joint, kind, part in ((ankle, "ankle", heel), (ball, "foot", toes))
