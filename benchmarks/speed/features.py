@@ -42,6 +42,8 @@ FEATURES = {
     "import_amass": Feature("amass", FRAMES, "frames"),
     "import_bvh": Feature("bvh", FRAMES, "frames"),
     "retarget": Feature("amass", FRAMES, "frames"),
+    "lock_contacts": Feature("amass", FRAMES, "frames"),
+    "bake_action": Feature("amass", FRAMES, "frames"),
     "export_motion": Feature("amass", FRAMES, "frames"),
     "play": Feature("amass", (240,), "frames"),
 }

@@ -92,6 +92,17 @@ def export_motion(path: Path) -> Timed:
     return lambda: odin.export_motion(filepath=str(path.with_name("out.npz")))
 
 
+def lock_contacts(path: Path) -> Timed:
+    import_amass(path)()
+    return odin.lock_contacts
+
+
+def bake_action(path: Path) -> Timed:
+    import_amass(path)()
+    odin.add_controls()
+    return odin.bake_action
+
+
 def retarget(path: Path) -> Timed:
     import_amass(path)()
     source = bpy.context.object.copy()
