@@ -235,6 +235,13 @@ def test_spz_gives_each_attribute_to_within_its_steps(tmp_path):
     assert np.median((turns_of(scan.splats) * TURNS.inv()).magnitude()) < 0.02
 
 
+def test_spz_with_a_wrong_checksum_is_refused(tmp_path):
+    write_spz(path := tmp_path / "a.spz")
+    path.write_bytes(path.read_bytes()[:-8] + bytes(8))
+    with pytest.raises(OdinError, match="damaged"):
+        read_scan(path)
+
+
 @needs_shared
 def test_one_capture_reads_alike_from_spz_and_from_compressed_ply(tmp_path):
     spz, ply = read_scan(SHARED / "formats" / "biker.spz"), read_scan(SHARED / "scans" / "biker_splats.ply")

@@ -46,7 +46,8 @@ def read_spz(path: Path) -> Scan:
                 body = io.BufferedReader(
                     zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True)
                 )
-            content = body.read(count * sum(widths))
+            # Past the end, so that gzip reaches its checksum.
+            content = body.read(count * sum(widths) + 1)[: count * sum(widths)]
         except (EOFError, gzip.BadGzipFile, struct.error, zlib.error, zstandard.ZstdError) as error:
             raise ValueError(error) from error
     check_complete(len(content), count * sum(widths), "bytes")
