@@ -7,6 +7,7 @@ import torch
 from jaxtyping import Float, Int
 
 from odin_engine.body.angles import to_rotations
+from odin_engine.body.model import BodyModel
 from odin_engine.geometry.rotations import rotate
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
 from odin_engine.training.registration.cloud import LabelledCloud, unit
@@ -101,19 +102,21 @@ class Wardrobe:
         angles: Float[torch.Tensor, "joints 3"],
         rng: np.random.Generator,
         up: Float[np.ndarray, " 3"] = _Y,
+        body: BodyModel | None = None,
     ) -> SyntheticPerson:
-        population = self.people.betas
+        """`body` stands in for the wardrobe's own, on the same mesh."""
+        body, population = body or self.body, self.people.betas
         first, second = population[rng.integers(len(population), size=2)]
         is_cartoon = rng.random() < _CARTOON_SHARE
         # Mostly between two people, since the population is rich in caricatures.
         betas = first if is_cartoon else first.lerp(second, rng.uniform(0, 0.5))
         if rng.random() < 0.5:  # plainer still, in all but the broad traits
             betas = torch.cat([betas[:_BROAD_TRAITS], betas[_BROAD_TRAITS:] * rng.uniform(0.4, 0.9)])
-        rest, rest_joints = (rows.numpy() for rows in self.body.shaped(betas))
+        rest, rest_joints = (rows.numpy() for rows in body.shaped(betas))
         scale = float(_HEAD_TO_ANKLE_M / (rest_joints[15, 1] - rest_joints[7, 1]))
         warp = self._warp(rest, rng) + (self._cartoon(betas, rng) if is_cartoon else 0)
-        rotations = to_rotations(angles, self.body.joint_names)
-        posed = self.body.posed(rotations, betas, torch.tensor(warp, dtype=torch.float32))
+        rotations = to_rotations(angles, body.joint_names)
+        posed = body.posed(rotations, betas, torch.tensor(warp, dtype=torch.float32))
 
         skin, turns = posed.vertices.numpy() * scale, posed.vertex_turns
         hanging, stiff = self.tailor.outfit(rest * scale, rng)
