@@ -19,6 +19,7 @@ COMMANDS = {
 }
 TRAINED = {
     "registration": "the ordered diffusion network",
+    "tightness": "the network that finds the skin under clothes",
     "resampler": "the heat diffusion network",
     "prior": "the pose prior",
     "confidence": "the model of confidence",

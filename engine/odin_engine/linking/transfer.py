@@ -91,7 +91,8 @@ class Transfer:
             fit = fit_stage(fit, stage, probes, target.leading(SCAN_POINTS), anchors, priors)
 
         fit = on_joints(fit, self.fitted_joints, self.model.joint_names)
-        if like is None:
-            posed = self.model.posed(fit.rotations(self.model)[0], fit.betas[0])
-            offsets = posed.offsets_to((places - fit.place) / fit.scale)
-        return fit, offsets
+        return fit, self.offsets_to(fit, places) if like is None else offsets
+
+    def offsets_to(self, fit: Fit, places: Float[Tensor, "verts 3"]) -> Float[Tensor, "verts 3"]:
+        posed = self.model.posed(fit.rotations(self.model)[0], fit.betas[0])
+        return posed.offsets_to((places - fit.place) / fit.scale)

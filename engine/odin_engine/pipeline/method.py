@@ -16,6 +16,7 @@ from odin_engine.registration.effort import EFFORTS
 from odin_engine.registration.fit.detail import add_fingers, add_offsets
 from odin_engine.registration.fit.schedule import fit_bodies
 from odin_engine.registration.fit.scoring import score_fits
+from odin_engine.registration.fit.undress import undress
 from odin_engine.registration.isolate.candidates import Isolated, isolate
 from odin_engine.registration.isolate.denoise import denoise
 from odin_engine.registration.isolate.rough_pose import RoughPose
@@ -48,10 +49,12 @@ def _run_method(
     fits = fit_bodies(predictions, models, effort.refinement, priors_for(predictions, models, options))
     people = score_fits(fits, models)
     people = [
-        search_further(*each, models, options, within(report, 0.55, 0.65))
+        search_further(*each, models, options, within(report, 0.55, 0.6))
         for each in zip(isolated, people, strict=True)
     ]
 
+    report("Finding the body under the clothes", 0.6)
+    people = undress(people, models, priors_for([person.prediction for person in people], models, options))
     if output.has_fingers:
         report("Fitting the fingers", 0.65)
         people = [add_fingers(person) for person in people]

@@ -16,6 +16,7 @@ from odin_engine.linking.link import Link, link_for
 from odin_engine.linking.vposer import VPoserPrior, load_vposer
 from odin_engine.registration.effort import EFFORTS
 from odin_engine.registration.fit.scoring import FittedPerson
+from odin_engine.registration.fit.undress import without_clothes
 from odin_engine.registration.models import Models, load_models
 from odin_engine.registration.results import to_registration
 from odin_engine.registration.units import guess_unit, priors_for
@@ -90,7 +91,14 @@ class OutputBody:
         for row, own in enumerate(offsets):
             fit = person.fits[[row]]
             places = fit.posed(carrier, own[None]).vertices[0]
-            solved.append(link.transfer.solve(fit, names, places, prediction.target, priors, like))
+            if like is not None:
+                solved.append(link.transfer.solve(fit, names, places, prediction.target, priors, like))
+                continue
+            # The model's betas describe the skin too, and only its offsets reach out to the clothes.
+            bare_offsets, skin = without_clothes(person, row)
+            bare_places = fit.posed(carrier, link.ties.carry(bare_offsets)[None]).vertices[0]
+            theirs, _ = link.transfer.solve(fit, names, bare_places, skin, priors)
+            solved.append((theirs, link.transfer.offsets_to(theirs, places)))
         fits, details = zip(*solved, strict=True)
         return replace(person, body=self.body, fits=Fit.stack(fits), offsets=torch.stack(details))
 

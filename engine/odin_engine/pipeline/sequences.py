@@ -20,12 +20,14 @@ from odin_engine.registration.effort import EFFORTS
 from odin_engine.registration.fit.detail import add_fingers, add_offsets
 from odin_engine.registration.fit.evidence import measure_evidence
 from odin_engine.registration.fit.schedule import COARSE, COARSE_POINTS, FINE, Batch, GaussNewton
-from odin_engine.registration.fit.scoring import FittedPerson, score_fits
+from odin_engine.registration.fit.scoring import Clothes, FittedPerson, score_fits
+from odin_engine.registration.fit.undress import undress
 from odin_engine.registration.isolate.candidates import isolate
 from odin_engine.registration.isolate.rough_pose import RoughPose
 from odin_engine.registration.models import Models
 from odin_engine.registration.predict.prediction import Prediction, Sampling, predict
 from odin_engine.registration.search import find_person
+from odin_engine.registration.units import priors_for
 from odin_engine.rigging.bind import bind_scan
 from odin_engine.scan import Scan
 from odin_engine.schema.options import Options
@@ -77,6 +79,7 @@ class _Shape:
 
     betas: Float[Tensor, " betas"]
     offsets: Float[Tensor, "verts 3"]
+    clothes: Clothes
     scale: float
     """Scan units to a metre."""
     explained: float
@@ -87,7 +90,9 @@ class _Shape:
         if models.device == self.models.device:
             return self
         betas, offsets = self.betas.to(models.device), self.offsets.to(models.device)
-        return replace(self, betas=betas, offsets=offsets, models=models.of_one_person(betas, offsets))
+        clothes = Clothes(*(rows.to(models.device) for rows in vars(self.clothes).values()))
+        shaped = models.of_one_person(betas, offsets)
+        return replace(self, betas=betas, offsets=offsets, clothes=clothes, models=shaped)
 
 
 def _find_shape(scans: Sequence[Scan], models: Models, options: Options, rng: np.random.Generator) -> _Shape:
@@ -100,16 +105,19 @@ def _find_shape(scans: Sequence[Scan], models: Models, options: Options, rng: np
         if len(sure) > len(scans) // TRACKING.frames_per_shape_frame:
             break
     chosen = sure or [max(tried, key=lambda one: one.confidence)]
+    chosen = undress(chosen, models, priors_for([one.prediction for one in chosen], models, options))
     chosen = add_offsets(chosen, EFFORTS[options.quality].detail_points)
 
     betas = torch.cat([one.fits.betas for one in chosen]).mean(0)
     offsets = torch.cat([one.offsets for one in chosen if one.offsets is not None]).mean(0)
+    worn = [(one.clothes.offsets, one.clothes.girth_spreads_m) for one in chosen if one.clothes]
+    clothes = Clothes(*(torch.stack(rows).mean(0) for rows in zip(*worn, strict=True)))
     scale = float(np.mean([one.prediction.candidate.size * float(one.fits.scale) for one in chosen]))
     shaped = models.of_one_person(betas, offsets)
     evidence = measure_evidence(
         chosen[0].fits, shaped.fine, chosen[0].prediction.target.leading(COARSE_POINTS)
     )
-    return _Shape(betas, offsets, scale, float(evidence.explained), shaped)
+    return _Shape(betas, offsets, clothes, scale, float(evidence.explained), shaped)
 
 
 def _fit_pose(
@@ -121,7 +129,7 @@ def _fit_pose(
     fits = replace(fits, betas=shape.betas.expand(len(fits), -1), scale=scale)
     batch = Batch.of([prediction], Priors(models.prior, scale[:1], previous_angles=previous_angles))
     (person,) = score_fits(schedule(fits.centred_on(anchors.places, anchors.body), batch, models), models)
-    return replace(person, offsets=shape.offsets[None])
+    return replace(person, offsets=shape.offsets[None], clothes=shape.clothes)
 
 
 def _explained(person: FittedPerson) -> float:

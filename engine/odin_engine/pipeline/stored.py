@@ -114,5 +114,6 @@ def bind(
     report("Skinning the scan", 0.3)
     binding = bind_scan(scan, best, output.body, marks)
     report("Done", 1.0)
+    best = replace(best, girth_spreads_m=arrays.get("girth_spreads_m"))
     result = registration_of(output.body, [best], str(arrays.get("unit", "")))
     return replace(result, binding=binding, seconds=time.perf_counter() - started)

@@ -15,7 +15,13 @@ from odin_engine.fitting.first_fit import FirstFitter
 from odin_engine.fitting.prior import PosePrior, load_prior
 from odin_engine.fitting.probes import Probes, joined, riding_on_joints
 from odin_engine.registration.network.denoiser import Denoiser
-from odin_engine.registration.network.weights import WEIGHTS_FILE, load_denoiser
+from odin_engine.registration.network.tightness import TightnessNetwork
+from odin_engine.registration.network.weights import (
+    TIGHTNESS_FILE,
+    WEIGHTS_FILE,
+    load_denoiser,
+    load_tightness,
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Models:
     device: torch.device
     body: BodyModel
     network: Denoiser
+    tightness: TightnessNetwork
     first_fit: FirstFitter
     ordered: BodyModel
     """A body whose vertices are the network's ordered points."""
@@ -64,6 +71,7 @@ def _load(device: torch.device, weights: Path, written: float) -> Models:
         device=device,
         body=body,
         network=network,
+        tightness=load_tightness(TIGHTNESS_FILE, device).eval().requires_grad_(False),
         first_fit=FirstFitter(body, network.landmarks),
         ordered=joined(body.subset(network.landmarks), joints),
         coarse=Probes.on(body, PROBES.coarse_spacing_m, PROBES.coarse_betas),

@@ -1,5 +1,7 @@
 """Fits in the working frame, as a Registration in the scan's. Nothing is solved here."""
 
+from dataclasses import replace
+
 import numpy as np
 from jaxtyping import Float
 from torch import Tensor
@@ -45,6 +47,7 @@ def to_hypothesis(
         confidence=confidence,
         part_confidence=part_confidence,
         distances=distances,
+        bare_vertices=origin + size * _numpy(fit.posed(body).vertices[0]),
     )
 
 
@@ -71,5 +74,7 @@ def to_registration(person: FittedPerson, points: int, unit: str = "") -> Regist
         fit = person.fits[[row]]
         distances = candidate.size * _numpy(distances_to(target, fit.posed(body, offsets[None]).vertices[0]))
         quality = confidences[row], part_confidences[row], distances
-        hypotheses.append(to_hypothesis(fit, body, offsets, candidate.origin, candidate.size, *quality))
+        hypothesis = to_hypothesis(fit, body, offsets, candidate.origin, candidate.size, *quality)
+        spreads = None if person.clothes is None else _numpy(person.clothes.girth_spreads_m[row])
+        hypotheses.append(replace(hypothesis, girth_spreads_m=spreads))
     return registration_of(body, hypotheses, unit)

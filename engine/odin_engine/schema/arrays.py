@@ -68,6 +68,13 @@ class ResultArrays(FitArrays):
     hypothesis_distances: Float[np.ndarray, "hypotheses verts"]
 
 
+class BareArrays(TypedDict, total=False):
+    """The body under the clothes. A result from 0.2.0 has neither, and its betas describe the outfit."""
+
+    bare_vertices: Float[np.ndarray, "verts 3"]
+    girth_spreads_m: Float[np.ndarray, " 24"]
+
+
 class BindingArrays(TypedDict, total=False):
     """What a result gains when the scan is bound. It has all of these, but colours only if the scan does."""
 

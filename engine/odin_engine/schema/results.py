@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 from odin_engine.body.skeleton import PART_NAMES
 from odin_engine.formats.atomic import write_whole
-from odin_engine.schema.arrays import FORMAT_VERSION, Arrays, ResultArrays, merged
+from odin_engine.schema.arrays import FORMAT_VERSION, Arrays, BareArrays, ResultArrays, merged
 from odin_engine.schema.binding import Binding
 
 DOUBTFUL = 0.5
@@ -32,6 +32,10 @@ class Hypothesis:
     part_confidence: Float[np.ndarray, " parts"]
     distances: Float[np.ndarray, " verts"]
     """From each vertex to the scan."""
+    bare_vertices: Float[np.ndarray, "verts 3"] | None = None
+    """Without the offsets: the body under the clothes."""
+    girth_spreads_m: Float[np.ndarray, " 24"] | None = None
+    """The error to expect in that body's girth at each of SMPL's joints. None for a fit stored by 0.2.0."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,12 @@ class Registration:
             hypothesis_part_confidence=np.array([one.part_confidence for one in each]),
             hypothesis_distances=np.array([one.distances for one in each]),
         )
-        arrays = merged(result, self.binding.arrays() if self.binding else {})
+        bare = BareArrays()
+        if best.bare_vertices is not None:
+            bare["bare_vertices"] = best.bare_vertices
+        if best.girth_spreads_m is not None:
+            bare["girth_spreads_m"] = best.girth_spreads_m
+        arrays = merged(result, bare, self.binding.arrays() if self.binding else {})
         return {key: np.asarray(value) for key, value in arrays.items()}
 
     def save(self, path: Path | str) -> None:

@@ -25,10 +25,18 @@ def add_offsets(people: Sequence[FittedPerson], points: int) -> list[FittedPerso
     body, best = people[0].body, Fit.stack([one.fits[:1] for one in people])
     target = Target.stack([one.prediction.target for one in people], points)
     noise_m = best.scale.new_tensor([one.prediction.noise_m for one in people])
-    offsets = list(fit_offsets(best, body, target, noise_m).split(1))
+    starts = [
+        one.clothes.offsets if one.clothes else body.template.new_zeros(len(one.fits), *body.template.shape)
+        for one in people
+    ]
+    offsets = list(
+        fit_offsets(best, body, target, noise_m, start=torch.stack([own[0] for own in starts])).split(1)
+    )
     if owners := [owner for owner, one in enumerate(people) for _ in range(len(one.fits) - 1)]:
         others = Fit.stack([one.fits[1:] for one in people])
-        rough = fit_offsets(others, body, target[owners], noise_m[owners], ROUNDS[:1])
+        rough = fit_offsets(
+            others, body, target[owners], noise_m[owners], ROUNDS[:1], torch.cat([own[1:] for own in starts])
+        )
         offsets = [
             *map(torch.cat, zip(offsets, rough.split([len(one.fits) - 1 for one in people]), strict=True))
         ]

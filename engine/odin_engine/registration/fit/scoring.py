@@ -20,6 +20,19 @@ MOST_SHOWN = 4
 
 
 @dataclass(frozen=True)
+class Clothes:
+    """What the tightness network found over the skin, hair and shoes included, in the body's own metres."""
+
+    offsets: Float[Tensor, "fits verts 3"]
+    """The part of the body's offsets that is not skin."""
+    girth_spreads_m: Float[Tensor, "fits 24"]
+    """The error to expect in a girth of the bare body, around the skin of each of SMPL's joints."""
+
+    def __getitem__(self, fits: Tensor | slice) -> "Clothes":
+        return Clothes(self.offsets[fits], self.girth_spreads_m[fits])
+
+
+@dataclass(frozen=True)
 class FittedPerson:
     prediction: Prediction
     body: BodyModel
@@ -28,6 +41,8 @@ class FittedPerson:
     scores: Scores
     offsets: Float[Tensor, "fits verts 3"] | None = None
     """None until the detail is fitted."""
+    clothes: Clothes | None = None
+    """None while `fits` are of the person's outside."""
 
     @property
     def confidence(self) -> float:
@@ -35,7 +50,8 @@ class FittedPerson:
 
     def best_only(self) -> "FittedPerson":
         offsets = None if self.offsets is None else self.offsets[:1]
-        return replace(self, fits=self.fits[:1], scores=self.scores[:1], offsets=offsets)
+        clothes = self.clothes and self.clothes[:1]
+        return replace(self, fits=self.fits[:1], scores=self.scores[:1], offsets=offsets, clothes=clothes)
 
 
 def _distinct(

@@ -14,7 +14,7 @@ from torch.nn.functional import normalize
 from odin_engine.body.asset import load_body
 from odin_engine.body.model import BodyModel
 from odin_engine.fitting.fit import Fit
-from odin_engine.fitting.matching import Target, from_scan, match_keys
+from odin_engine.fitting.matching import Target, match_keys, scan_to_skin
 from odin_engine.geometry.mesh import mirror_partners, vertex_normals
 from odin_engine.geometry.neighbours import Neighbours, gather
 from odin_engine.geometry.rotations import rotate
@@ -94,9 +94,9 @@ def view_from(fits: Fit, body: BodyModel, target: Target, noise: Float[Tensor, "
     """`target` has at most SCAN_POINTS points."""
     cells, posed = load_cells(fits.scale.device), fits.posed(body)
     normals, exposed = vertex_normals(posed.vertices, body.faces), (body.areas > 0).nonzero()[:, 0]
-    pairs = from_scan(target, posed.vertices[:, exposed], normals[:, exposed])
+    pairs = scan_to_skin(target, posed.vertices[:, exposed], normals[:, exposed])
     partners = exposed[pairs.partners]
-    weights = (target.own & (pairs.facing > 0) & (pairs.gaps.norm(dim=-1) < _FURTHEST_M)).float()
+    weights = (target.valid & (pairs.facing > 0) & (pairs.gaps.norm(dim=-1) < _FURTHEST_M)).float()
     bins = cells.of_vertices[partners]
     counts = binned(weights[..., None], bins, CELLS)
 

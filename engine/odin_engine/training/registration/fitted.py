@@ -10,18 +10,16 @@ from torch import Tensor
 
 from odin_engine.body.skeleton import BODY_JOINTS, SMPL_IN_SMPLH
 from odin_engine.fitting.fit import Fit
-from odin_engine.fitting.known import Known
 from odin_engine.fitting.matching import Target
-from odin_engine.fitting.refine import refine
+from odin_engine.fitting.stage import Priors, fit_stage
 from odin_engine.fitting.terms import Anchors
 from odin_engine.geometry.neighbours import Neighbours
-from odin_engine.geometry.normals import plane_normals
+from odin_engine.geometry.normals import PLANE_NEIGHBOURS, noise_of, plane_normals
 from odin_engine.geometry.rotations import rotate, to_matrix
 from odin_engine.geometry.sums import binned
+from odin_engine.registration.fit.schedule import COARSE, FINE, GaussNewton
 from odin_engine.registration.models import Models
 from odin_engine.registration.network.cells import CELLS, SCAN_POINTS, load_cells, view_from
-from odin_engine.registration.search import COARSE, FINE
-from odin_engine.registration.target import NORMAL_NEIGHBOURS, noise_of
 from odin_engine.training.registration.cloud import LabelledCloud, unit
 from odin_engine.training.registration.dress import SyntheticPerson, Wardrobe
 from odin_engine.training.registration.props import with_props
@@ -60,7 +58,7 @@ def _target(cloud: LabelledCloud, rng: np.random.Generator) -> tuple[LabelledClo
     )
     if is_mesh:
         return cloud, Target.of(points, normals, trust), 0.0
-    around = points[Neighbours(points).query(points, NORMAL_NEIGHBOURS)[1]]
+    around = points[Neighbours(points).query(points, PLANE_NEIGHBOURS)[1]]
     found = plane_normals(around)
     found = found * (found * normals).sum(1, keepdim=True).sign()
     return cloud, Target.of(points, found, trust), noise_of(around, found)
@@ -103,10 +101,11 @@ def misfit_of(
     near = dressed[np.argsort(np.linalg.norm(dressed.points, axis=1))[:_MOST_SCAN_POINTS]]
     cloud, target, noise = _target(cropped(viewed(near, up, rng), wardrobe.rest, rng), rng)
     fit, anchors = _start(person, angles, models, rng)
-    known = Known(models.prior)
-    fit = refine(fit, models.coarse, target.only(slice(800)), anchors, replace(COARSE, steps=2), known)
-    stage = replace(FINE, steps=3, anchors=FINE.anchors * (1 + noise / 0.008))
-    fit = refine(fit, models.fine, target.only(slice(2500)), anchors, stage, known)
+    # Registration's own stages, cut short, since this start is closer than most.
+    priors, doubt = Priors(models.prior), 1 + noise / GaussNewton.doubling_noise_m
+    fit = fit_stage(fit, replace(COARSE, steps=2), models.coarse, target.leading(800), anchors, priors)
+    stage = replace(FINE, steps=3, anchor_weight=FINE.anchor_weight * doubt)
+    fit = fit_stage(fit, stage, models.fine, target.leading(2500), anchors, priors)
 
     view, cells = view_from(fit, models.body, target, torch.tensor([noise])), load_cells(fit.scale.device)
     weights = view.weights * torch.tensor(cloud.sources >= 0)

@@ -13,7 +13,7 @@ from tqdm import trange
 from odin_engine.body.asset import CPU, load_body
 from odin_engine.formats.atomic import write_whole
 from odin_engine.geometry.mesh import vertex_normals
-from odin_engine.registration.models import models_for
+from odin_engine.registration.models import load_models
 from odin_engine.registration.network.cells import load_cells
 from odin_engine.registration.network.tightness import (
     Tightness,
@@ -23,7 +23,6 @@ from odin_engine.registration.network.tightness import (
     mirrored_features,
 )
 from odin_engine.registration.network.weights import save_tightness
-from odin_engine.schema.options import Options
 from odin_engine.training.clips import Frames, load_clips
 from odin_engine.training.loop import Schedule, train
 from odin_engine.training.poses import random_poses
@@ -50,7 +49,7 @@ class TightnessRun:
 
 def _examples(run: TightnessRun, frames: Frames, wardrobe: Wardrobe, seeds: range) -> Misfits:
     """A file's worth for each seed, read from the run's folder if it has been made before."""
-    models, files = models_for(Options(device="cpu")), []
+    models, files = load_models(CPU), []
     for seed in trange(seeds.start, seeds.stop, desc="Fitting synthetic scans"):
         if not (path := run.out / f"examples{seed:04}.safetensors").exists():
             poses, rng = random_poses(frames, SCANS_PER_FILE, seed), np.random.default_rng(seed)

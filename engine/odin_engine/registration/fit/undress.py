@@ -1,0 +1,88 @@
+"""The body under the clothes: the tightness network says where the skin is, and it is fitted there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from odin_engine.fitting.fit import Fit
+from odin_engine.fitting.matching import Target
+from odin_engine.fitting.stage import Priors, Stage, fit_stage
+from odin_engine.fitting.terms import Anchors
+from odin_engine.geometry.neighbours import Neighbours, gather
+from odin_engine.geometry.rotations import rotate
+from odin_engine.registration.fit.scoring import Clothes, FittedPerson
+from odin_engine.registration.models import Models
+from odin_engine.registration.network.cells import SCAN_POINTS, load_cells, view_from
+
+
+@dataclass(frozen=True)
+class UndressConfig:
+    stage: Stage = Stage(
+        steps=3,
+        anchor_weight=0.4,
+        surface_weight=6e6,
+        reach_m=(0.035, 0.025),
+        pose_weight=0.25,
+        shape_weight=6.0,
+    )
+    """The shape may be freer than before, since the network's dense places now stop the skin sliding."""
+    halving_spread_cm: float = 0.45
+    """A point whose depth is this uncertain counts half. It is about how far the shape space misses skin."""
+    girth_per_height: float = 2 * torch.pi
+    """A convex outline that is everywhere too high by h is too long by 2 pi h."""
+
+
+UNDRESS = UndressConfig()
+
+
+def undress(people: Sequence[FittedPerson], models: Models, priors: Priors) -> list[FittedPerson]:
+    """From fits of the outside to fits of the skin, for all hypotheses. `priors` has a row a person."""
+    counts, body, cells = [len(one.fits) for one in people], models.body, load_cells(models.device)
+    owners = [owner for owner, count in enumerate(counts) for _ in range(count)]
+    fits = Fit.stack([one.fits for one in people])
+    target = Target.stack([one.prediction.target for one in people], SCAN_POINTS)[owners]
+    view = view_from(
+        fits, body, target, fits.scale.new_tensor([people[owner].prediction.noise_m for owner in owners])
+    )
+    found = models.tightness.both_ways(view.features)
+
+    depths_m = cells.interpolated(found.depths_cm)[..., None] / 100
+    doubts = gather(cells.interpolated(found.depth_spreads_cm), view.partners) / UNDRESS.halving_spread_cm
+    skin = replace(
+        target,
+        points=target.points - gather(depths_m * view.normals, view.partners),
+        trust=target.trust / (1 + doubts.square()),
+    )
+    places = view.vertices[:, cells.centres] + rotate(view.turns[:, cells.centres], found.shifts_cm / 100)
+    anchors = Anchors(body.subset(cells.centres), places, found.shift_spreads_cm / 100)
+    partial = torch.cat([one.scores.evidence.partial for one in people])
+    share = UNDRESS.stage.skin_to_scan_share
+    stage = replace(UNDRESS.stage, skin_to_scan_share=None if share is None else share * ~partial[:, None])
+    bare = fit_stage(fits, stage, models.fine, skin, anchors, priors[owners])
+
+    shares = normalize(body.weights[cells.centres] * cells.area_shares[:, None], p=1, dim=0)
+    girth_spreads_m = UNDRESS.girth_per_height * found.height_spreads_cm / 100 @ shares / bare.scale[:, None]
+    clothes = Clothes(depths_m * cells.outward / bare.scale[:, None, None], girth_spreads_m)
+    rows = torch.arange(len(owners), device=models.device).split(counts)
+    return [
+        replace(person, fits=bare[own], clothes=clothes[own])
+        for person, own in zip(people, rows, strict=True)
+    ]
+
+
+def without_clothes(person: FittedPerson, row: int) -> tuple[Float[Tensor, "verts 3"], Target]:
+    """One hypothesis's offsets, and the scan's points, both brought down onto the skin."""
+    assert person.offsets is not None and person.clothes is not None
+    fit, clothes, target = (
+        person.fits[[row]],
+        person.clothes.offsets[row],
+        person.prediction.target.leading(SCAN_POINTS),
+    )
+    posed = fit.posed(person.body, person.offsets[[row]])
+    nearest = Neighbours(posed.vertices).query(target.points)[1][..., 0]
+    lifts = gather(fit.scale * rotate(posed.vertex_turns, clothes), nearest)
+    return person.offsets[row] - clothes, replace(target, points=target.points - lifts)
