@@ -11,7 +11,8 @@ from ..rig.betas import CHANGE, shaped_record
 from ..rig.body import BETA_LIMIT
 from ..rig.bones import ROOT, aim
 from ..rig.editing import editing
-from ..rig.members import body_of, members
+from ..rig.members import Role, body_of, members
+from ..rig.parts import changing_key
 from ..rig.record import Record
 from ..rig.skeleton import Skeleton
 from ..rig.volume import followed_joint
@@ -21,7 +22,9 @@ from .limbs import controlled_limbs, need_controls
 from .rest_shape import GROUND_KEY, LIFT, SCAN_KEY, RestShape, beta_names, need_keys, root_from, shape_keys
 
 
-def reshape(context: Context, rig: Object, leading: Array | None) -> None:
+def reshape(
+    context: Context, rig: Object, leading: Array | None, carrying: tuple[Role, ...] = ("scan", "game")
+) -> None:
     """Set the first betas, or with None go back to the scan's. The soles stay on the floor."""
     record, body = Record.load(rig), body_of(rig)
     need_controls(rig, controlled_limbs(rig))
@@ -45,7 +48,7 @@ def reshape(context: Context, rig: Object, leading: Array | None) -> None:
         moves - shape.moved_by((shaped.betas - record.betas)[0]),
     )
     _add_to_key(body, GROUND_KEY, raised)
-    for scan in members(rig, "scan") + members(rig, "game"):
+    for scan in (each for role in carrying for each in members(rig, role)):
         _add_to_key(scan, SCAN_KEY, carried(scan, body, shape.scanned, further) + raised)
 
 
@@ -74,7 +77,9 @@ def _add_to_key(target: Object, name: str, moves: Array) -> None:
     """`moves` are in the root bone's space. They are added, so that what the user sculpted there stays."""
     if not shape_keys(target):
         target.shape_key_add(name="Basis", from_mix=False)
-    key = shape_keys(target).get(name) or target.shape_key_add(name=name, from_mix=False)
-    write(key.points, "co", read(key.points, "co", 3) + moves @ np.linalg.inv(root_from(target))[:3, :3].T)
+    with changing_key(target, name) as key:
+        write(
+            key.points, "co", read(key.points, "co", 3) + moves @ np.linalg.inv(root_from(target))[:3, :3].T
+        )
     key.value = 1
     target.data.update_tag()

@@ -1,7 +1,8 @@
 """The step that Register Scan, Rig Scan and Refine share: fit the body, and write or update a rig."""
 
+import uuid
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from bpy.types import Context, Object, Operator
@@ -17,9 +18,10 @@ from ..rig.character import CharacterDraft, Scan, draft_character
 from ..rig.editing import editable
 from ..rig.marks import read_marks
 from ..rig.members import body_of, members
+from ..rig.people import each_person, others_arrays, person_suffix
 from ..rig.record import Record
 from ..rig.replacing import Replacement, draft_replacements
-from ..rig.scan_link import link_scan
+from ..rig.scan_link import link_scan, scan_in_view
 from ..scene.colours import srgb_from_linear
 from ..scene.editing import show
 from ..scene.geometry import read_scan, read_splat_sizes
@@ -36,7 +38,19 @@ _FAR_WORSE = 0.6
 
 
 @dataclass(frozen=True)
-class _Drafts:
+class Earlier:
+    """The rig that a new fit starts from."""
+
+    rig: Object
+    joint_frames: Array | None = None
+    """The pose to refine. With none, the rig's fit is bound as it is."""
+    is_replaced: bool = True
+    """Otherwise the result is a second rig."""
+
+
+@dataclass(frozen=True)
+class _Person:
+    name: str
     fit: RigDraft
     character: CharacterDraft | None
     replacements: list[Replacement]
@@ -47,79 +61,95 @@ def fitting_step(
     context: Context,
     scan: list[Object],
     options: dict[str, Any],
-    *,
-    start: Record | Array | None = None,
-    into: Object | None = None,
     keep_volume: bool = False,
+    earlier: Earlier | None = None,
 ) -> Step:
-    """`start` is a fit to bind as it is, or joint frames to refine. The rig `into` takes the result."""
-    if into:
-        need_joints(editable(into))
-    arrays = read_scan(context, scan, with_colours=options["skin"]) | read_splat_sizes(context, scan)
-    colours = arrays.get("colours")
-    if colours is not None:
-        arrays["colours"] = srgb_from_linear(colours).astype(np.float32)
-    if options["skin"]:
-        arrays |= read_marks(context, scan)  # type: ignore[arg-type]
-    request = _request(options, arrays, start)
-    source, existing = Source.of(context, scan), Reference.to(into) if into else None
+    """With no earlier rig, each person that the engine finds gets one."""
+    existing = Reference.to(editable(earlier.rig)) if earlier and earlier.is_replaced else None
+    if existing:
+        need_joints(earlier.rig)
+    arrays, colours = _scan_arrays(context, scan, options["skin"])
+    source = Source.of(context, scan)
+    facts = {
+        "scan_signature": source.signature,
+        "keep_volume": keep_volume,
+        "size_is_known": knows_size(options),
+        "height_m": options["height_m"] or 0.0,
+        "company": uuid.uuid4().hex,
+    }
+    if earlier and set(scan) & set(scan_in_view(context, earlier.rig)):
+        record = Record.load(earlier.rig)
+        facts |= {"company": record.company, "person": record.person}
+        arrays |= others_arrays(context, earlier.rig)
 
-    def prepare(context: Context, result: Arrays) -> Work[_Drafts]:
+    def prepare(context: Context, result: Arrays) -> Work[list[_Person]]:
         objects, rig = source.find(context), existing.find(context) if existing else None
-        record = Record.of_result(
-            result,
-            scan_names=[each.name for each in objects],
-            scan_signature=source.signature,
-            keep_volume=keep_volume,
-            size_is_known=knows_size(options),
-            height_m=options["height_m"] or 0.0,
-        )
-        if rig:
-            _refuse_far_worse(rig, record, source.name)
         # Before any draft, because adding an object invalidates the evaluated scene.
         snapshots = [Snapshot.of(piece) for piece in pieces(context, objects)] if options["skin"] else []
-        fit, character = (yield from draft_rig(Body.of_result(result), record, source.name)), None
-        if snapshots:
-            character = yield from draft_character(
-                result, Scan(source.name, snapshots, colours), fit.skeleton
-            )
-        parts = [fit.body, *(character.parts if character else ())]
-        return _Drafts(fit, character, (yield from draft_replacements(rig, parts)))
+        people = []
+        for number, found in enumerate(each_person(result), 1):
+            known = {"person": number, "scan_names": [each.name for each in objects]} | facts
+            record = Record.of_result(found, **known)
+            if rig:
+                _refuse_far_worse(rig, record, source.name)
+            shared = Scan(source.name, snapshots, colours, person_suffix(record))
+            people.append((yield from _draft_person(found, record, shared, rig)))
+        return people
 
-    def write(context: Context, drafts: _Drafts) -> list[Object]:
+    def write(context: Context, people: list[_Person]) -> list[Object]:
         rig, objects = existing.find(context) if existing else None, source.find(context)
-        was_bound = bool(rig and members(rig, "scan"))
-        if rig:
-            refit(operator, context, rig, drafts.fit, drafts.replacements)
-        else:
-            rig = new_rig(
-                context, source.name, drafts.fit, drafts.character.parts if drafts.character else None
-            )
-        link_scan(rig, objects)
-        report_fit(operator, source.name, drafts.fit.record, drafts.character)
-        if was_bound or not drafts.character:
-            return [rig]
-        show(body_of(rig), False)
+        is_first_binding = options["skin"] and not (rig and members(rig, "scan"))
+        rigs = [_write_person(operator, context, person, rig) for person in people]
+        for each in rigs:
+            link_scan(each, objects)
+        if not is_first_binding:
+            return rigs
         # The scan would flicker through its copy. A script may want to select it again.
-        for each in objects if operator.options.is_invoke else ():
+        for each in (*map(body_of, rigs), *(objects if operator.options.is_invoke else ())):
             show(each, False)
-        return members(rig, "scan")
+        return [rigged for each in rigs for rigged in members(each, "scan")]
 
-    return Step(source.name, request, write, prepare)
+    return Step(source.name, _request(options, arrays, earlier), write, prepare)
 
 
-def _request(options: dict[str, Any], scan: Arrays, start: Record | Array | None) -> Request:
-    if start is None:
+def _scan_arrays(context: Context, scan: list[Object], skin: bool) -> tuple[Arrays, Array | None]:
+    """What the engine takes of the scan, and its colours as Blender has them."""
+    arrays = read_scan(context, scan, with_colours=skin) | read_splat_sizes(context, scan)
+    if (colours := arrays.get("colours")) is not None:
+        arrays["colours"] = srgb_from_linear(colours).astype(np.float32)
+    return arrays | cast(Arrays, read_marks(context, scan) if skin else {}), colours
+
+
+def _request(options: dict[str, Any], scan: Arrays, earlier: Earlier | None) -> Request:
+    if earlier is None:
         return Request("register", options, scan)
-    if isinstance(start, Record):
-        return Request("bind", options, scan | start.fit_arrays())
-    return Request("refine", options, scan | {"joint_frames": start})
+    if earlier.joint_frames is None:
+        return Request("bind", options, scan | Record.load(earlier.rig).fit_arrays())
+    return Request("refine", options, scan | {"joint_frames": earlier.joint_frames})
+
+
+def _draft_person(result: Arrays, record: Record, scan: Scan, rig: Object | None) -> Work[_Person]:
+    name = scan.name + scan.person_suffix
+    fit = yield from draft_rig(Body.of_result(result), record, name)
+    character = (yield from draft_character(result, scan, fit.skeleton)) if scan.pieces else None
+    parts = [fit.body, *(character.parts if character else ())]
+    return _Person(name, fit, character, (yield from draft_replacements(rig, parts)))
+
+
+def _write_person(operator: Operator, context: Context, person: _Person, rig: Object | None) -> Object:
+    if rig:
+        refit(operator, context, rig, person.fit, person.replacements)
+    else:
+        rig = new_rig(context, person.name, person.fit, person.character.parts if person.character else None)
+    report_fit(operator, person.name, person.fit.record, person.character)
+    return rig
 
 
 def _refuse_far_worse(rig: Object, new: Record, scan_name: str) -> None:
-    before, after = Record.load(rig).chosen_confidence, new.chosen_confidence
+    # By the parts, since 0.2.0's confidence in the whole did not fall with those that were unseen.
+    before, after = (float(fit.part_confidence[fit.chosen].mean()) for fit in (Record.load(rig), new))
     if after < _FAR_WORSE * before:
         raise UserError(
-            f'The new fit to "{scan_name}" has a confidence of {after:.0%}, down from {before:.0%}, '
+            f'The new fit to "{scan_name}" is far worse, with a confidence of {new.chosen_confidence:.0%}, '
             f'so "{rig.name}" was left as it is. Select the rig alone, and pose it on its scan.'
         )

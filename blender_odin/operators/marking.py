@@ -6,8 +6,9 @@ from bpy.types import Context, Event, Object
 
 from ..arrays import Array, read, write
 from ..errors import UserError
-from ..rig.marks import BONES, NEVER_CUT, RIGID, SCENERY, mark, scan_vertices
+from ..rig.marks import NEVER_CUT, RIGID, SCENERY, mark, scan_vertices
 from ..rig.members import active_rig, members
+from ..rig.record import SHARED_JOINTS
 from ..scene.editing import select_only, set_mode, show
 from ..scene.layers import read_layers
 from ..scene.meshes import mesh_in
@@ -30,7 +31,7 @@ class Mark(OdinOperator):
     bl_label = "Mark Selection"
 
     kind: EnumProperty(name="As", items=KINDS)
-    bone: EnumProperty(name="Bone", items=[(name, name, "") for name in BONES], default="right_wrist")
+    bone: EnumProperty(name="Bone", items=[(name, name, "") for name in SHARED_JOINTS], default="right_wrist")
 
     @classmethod
     def require(cls, context: Context) -> None:

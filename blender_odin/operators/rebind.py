@@ -10,7 +10,7 @@ from ..rig.scan_link import fitted_scan
 from ..rig.skeleton import Skeleton
 from ..scene.geometry import signature
 from .engine_operator import EngineOperator
-from .fitting import fitting_step
+from .fitting import Earlier, fitting_step
 from .refitting import RefitOptions
 
 
@@ -33,10 +33,8 @@ class Rebind(RefitOptions, EngineOperator):
         options = self.options_for(rig, record.has_fingers, skin=True, panel_counts=False)
         # The fit of a scan that has been edited since may no longer hold.
         unchanged = signature(context, scan) == record.scan_signature
-        start = record if unchanged else Skeleton.of(record).joint_frames()
-        return [
-            fitting_step(self, context, scan, options, start=start, into=rig, keep_volume=record.keep_volume)
-        ]
+        earlier = Earlier(rig, None if unchanged else Skeleton.of(record).joint_frames())
+        return [fitting_step(self, context, scan, options, record.keep_volume, earlier)]
 
 
 CLASSES = (Rebind,)

@@ -14,7 +14,7 @@ from ..rig.scan_link import scan_in_view
 from ..rig.selection import scan_of
 from ..rig.skeleton import Skeleton
 from .engine_operator import EngineOperator
-from .fitting import fitting_step
+from .fitting import Earlier, fitting_step
 from .refitting import RefitOptions
 
 
@@ -29,10 +29,8 @@ class Refine(RefitOptions, EngineOperator):
         rig = active_rig(context)
         record, scan = Record.load(rig), scan_of(context, rig)
         options = self.options_for(rig, record.has_fingers, bool(members(rig, "scan")), panel_counts=False)
-        start = _start(context, rig, record, scan)
-        return [
-            fitting_step(self, context, scan, options, start=start, into=rig, keep_volume=record.keep_volume)
-        ]
+        earlier = Earlier(rig, _start(context, rig, record, scan))
+        return [fitting_step(self, context, scan, options, record.keep_volume, earlier)]
 
 
 def _start(context: Context, rig: Object, record: Record, scan: list[Object]) -> Array:

@@ -6,13 +6,15 @@ import numpy as np
 from bpy.types import Context, Object, Operator
 
 from ..animation.controls import reset_controls
+from ..animation.limbs import controlled_limbs, need_controls
 from ..animation.measuring import MEASUREMENTS, measure
 from ..animation.rest_shape import LIFT
 from ..animation.shape import reshape
-from ..rig.betas import CHANGE
+from ..rig.betas import CHANGE, shaped_record
 from ..rig.bones import own_bone_names
 from ..rig.build import RigDraft, write_rig
 from ..rig.members import body_of
+from ..rig.record import Record
 from ..rig.replacing import Replacement
 from ..rig.scale import stated_size
 from ..settings import FitOptions, knows_size
@@ -40,20 +42,21 @@ class RefitOptions(FitOptions):
 def refit(
     operator: Operator, context: Context, rig: Object, fit: RigDraft, replacements: list[Replacement]
 ) -> None:
+    is_reshaped = (shaped_record(rig).betas != Record.load(rig).betas).any()
+    if is_reshaped:
+        need_controls(rig, controlled_limbs(rig))
     with own_bone_names(rig):
         kept = write_rig(context, rig, fit, replacements)
         reset_controls(context, rig)
         # These describe the last fit's body.
-        change, _, measured = (_take(body_of(rig), name) for name in (CHANGE, LIFT, MEASUREMENTS))
-        if change and np.abs(change).max() > 0:
-            reshape(context, rig, np.empty(0))
+        *_, measured = (
+            body_of(rig).data.pop(name, None) is not None for name in (CHANGE, LIFT, MEASUREMENTS)
+        )
+        if is_reshaped:
+            # A game character is not rebuilt, and has the sliders' shape already.
+            reshape(context, rig, np.empty(0), carrying=("scan",))
         if measured:
             measure(rig)
     if kept:
         names = " and ".join(f'"{each.name}"' for each in kept)
         operator.report({"WARNING"}, f"Any edits that the new fit could not take are hidden, in {names}.")
-
-
-def _take(body: Object, name: str) -> Any:
-    value: Any = body.data.pop(name, None)
-    return list(value) if hasattr(value, "__iter__") else value

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from bpy.types import Context, Object
+from bpy.types import Bone, Context, Object
 
 from ..arrays import Array
+from .betas import shaped_record
 from .editing import editing, need_bones
 from .record import Record, armature_of
 from .skeleton import Skeleton
@@ -19,8 +20,10 @@ VOLUME_COLLECTION = "Volume"
 UP, FORWARD = np.array([0.0, 0, 1]), np.array([0.0, -1, 0])
 AIMS = {"pelvis": "spine1", "spine3": "neck", "left_wrist": "left_middle1", "right_wrist": "right_middle1"}
 """Where a joint has several children, the one that its bone points at."""
-_JOINT = "odin_joint"
-"""On each bone that a fit makes, so that it is known under any name."""
+_JOINT, _AXES = "odin_joint", "odin_axes"
+"""On each bone that a fit makes, so that it is known under any name, and so is a change of its roll."""
+_NUDGE = 5e-4
+"""In metres, and in radians: the least change to a bone that is taken for an edit."""
 
 
 def bone_names(record: Record) -> list[str]:
@@ -64,6 +67,24 @@ def own_bone_names(rig: Object) -> Iterator[None]:
             armature_of(rig).bones[joint].name = renamed[joint]
 
 
+def has_edited_bones(rig: Object) -> bool:
+    """Whether the user has moved, rolled or re-parented a joint. The bones must have their own names."""
+    record = shaped_record(rig)
+    fitted, bones = Skeleton.of(record), [armature_of(rig).bones[name] for name in record.joint_names]
+    moves = np.array([bone.head_local for bone in bones]) - fitted.rest_joints
+    turns = [np.abs(np.subtract(bone[_AXES], _axes(bone))).max() for bone in bones if bone.get(_AXES)]
+    parents = [fitted.names[parent] if parent >= 0 else ROOT for parent in fitted.parents]
+    return (
+        np.ptp(moves, axis=0).max() > _NUDGE * record.units_per_metre
+        or max(turns, default=0) > _NUDGE
+        or [bone.parent and bone.parent.name for bone in bones] != parents
+    )
+
+
+def _axes(bone: Bone) -> list[float]:
+    return np.ravel(np.array(bone.matrix_local.to_3x3())).tolist()
+
+
 def drop_unused_bones(context: Context, rig: Object, names: list[str]) -> None:
     """Those that carry a bone, an object or some skin stay."""
     if not names:
@@ -104,7 +125,8 @@ def write_bones(context: Context, rig: Object, skeleton: Skeleton) -> None:
                 (head, tip), move = before[bone.name], carrier.head - before[carrier.name][0]
                 bone.head, bone.tail = bone.head if bone.use_connect else head + move, tip + move
     for name in (ROOT, *skeleton.names):
-        armature_of(rig).bones[name][_JOINT] = name
+        written = armature_of(rig).bones[name]
+        written[_JOINT], written[_AXES] = name, _axes(written)
         if followed := followed_joint(name):
             follow_halfway(rig, name, followed)
 
@@ -143,11 +165,12 @@ def z_axis(name: str) -> Array:
 
 
 def follow_halfway(rig: Object, name: str, followed: str) -> None:
-    armature = armature_of(rig)
+    armature, constraints = armature_of(rig), rig.pose.bones[name].constraints
+    if any(constraint.type == "COPY_ROTATION" for constraint in constraints):
+        return
     hidden = armature.collections_all.get(VOLUME_COLLECTION) or armature.collections.new(VOLUME_COLLECTION)
     hidden.is_visible = False
     hidden.assign(armature.bones[name])
-    constraints = rig.pose.bones[name].constraints
-    copy: Any = constraints.get("Halfway") or constraints.new("COPY_ROTATION")
+    copy: Any = constraints.new("COPY_ROTATION")
     copy.name, copy.target, copy.subtarget, copy.influence = "Halfway", rig, followed, 0.5
     copy.owner_space = copy.target_space = "LOCAL"

@@ -36,6 +36,7 @@ class Scan:
     name: str
     pieces: list[Snapshot] = field(default_factory=list)
     colours: Array | None = None
+    person_suffix: str = ""
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,7 @@ def _plain_mesh(name: str, patchwork: Patchwork) -> Stitched:
 
 def _part(suffix: str, scan: Scan, stitched: Stitched, patchwork: Patchwork) -> Part:
     piece = scan.pieces[stitched.piece] if scan.pieces else None
-    name = f"{piece.name if piece else scan.name} {suffix}"
+    name = f"{piece.name if piece else scan.name}{scan.person_suffix} {suffix}"
     as_points = piece.is_point_cloud if piece else not len(patchwork.faces)
     return Part(
         "scan",

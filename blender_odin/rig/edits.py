@@ -18,6 +18,8 @@ from .skin import Weights, add_weights
 
 _KEY_SETTINGS = ("slider_min", "slider_max", "slider_min", "value", "vertex_group", "mute", "interpolation")
 """The minimum twice, as each end of the range is held to the other."""
+_SCULPTED_MODIFIERS = ("MULTIRES", "SKIN")
+"""These keep their work in the mesh, in layers that are no attributes."""
 _FLAT = "sharp_face"
 _VALUE_STEP = 1e-5
 """A key's value is single precision."""
@@ -43,6 +45,7 @@ def carry_edits(old: Object, part: Part, joints: dict[str, str], values: dict[st
     return bool(
         stamp
         and carrier.whole
+        and not any(modifier.type in _SCULPTED_MODIFIERS for modifier in old.modifiers)
         and stamp.geometry == geometry_checksum(old)
         and stamp.weights == weights.checksum(groups)
     )

@@ -16,6 +16,7 @@ from ..scene.stitching import SOURCE
 from ..work import complete
 from .members import rig_of
 from .parts import Stamp
+from .record import SHARED_JOINTS
 from .scan_link import fitted_scan
 from .skin import Weights
 
@@ -23,13 +24,6 @@ if TYPE_CHECKING:
     from odin_engine.schema.arrays import MarkArrays
 
 SCENERY, NEVER_CUT, RIGID = "Scenery", "Never Cut", "Rigid"
-BONES = (
-    *("pelvis", "left_hip", "right_hip", "spine1", "left_knee", "right_knee", "spine2"),
-    *("left_ankle", "right_ankle", "spine3", "left_foot", "right_foot", "neck"),
-    *("left_collar", "right_collar", "head", "left_shoulder", "right_shoulder"),
-    *("left_elbow", "right_elbow", "left_wrist", "right_wrist"),
-)
-"""What a thing can be rigid on: the joints that every body model has, in their order."""
 _MARKED = 0.5
 """The least weight that counts."""
 _NAME = re.compile(r"(?:odin_)?(scenery|never_cut|rigid_(\w+?))(?:_\d{3})?")
@@ -48,12 +42,12 @@ def read_marks(context: Context, scan: list[Object]) -> "MarkArrays":
             points, (kind, bone) = start + np.flatnonzero(weights >= _MARKED), _parsed(name).groups()
             if not bone:
                 (scenery if kind == "scenery" else uncut)[points] = True
-            elif bone in BONES:
-                rigid[points] = BONES.index(bone)
+            elif bone in SHARED_JOINTS:
+                rigid[points] = SHARED_JOINTS.index(bone)
             else:
                 raise UserError(
                     f'The group "{name}" of "{piece.name}" names no bone that can carry it. '
-                    f"Choose from {', '.join(BONES)}."
+                    f"Choose from {', '.join(SHARED_JOINTS)}."
                 )
     if scenery.all():
         raise UserError(f'The whole scan is in the group "{SCENERY}", which leaves nothing to rig.')

@@ -1,5 +1,6 @@
 """The objects that make up a rig: the armature, and the others by role."""
 
+import json
 import uuid
 from typing import Any, Literal
 
@@ -12,14 +13,16 @@ from .record import is_rig
 
 ROLE, STAMP = "odin_role", "odin_stamp"
 _OWNER = "odin_rig_token"
-"""On an armature, and on its scenery."""
-Role = Literal["body", "scan", "game", "edited", "scenery"]
-"""An edited object is one that a refit left to the user. Scenery is no child of its rig, so it stays put."""
+"""On an armature, and on its scenery and pins."""
+Role = Literal["body", "scan", "game", "edited", "scenery", "pin"]
+"""An edited object is one that a refit left to the user."""
+_STAYING = ("scenery", "pin")
+"""These are no children of their rig, so they stay put."""
 
 
 def rig_of(member: Object | None) -> Object | None:
     """The armature, given itself or one of the objects that ODin made for it."""
-    if member is not None and member.get(ROLE) == "scenery":
+    if member is not None and member.get(ROLE) in _STAYING:
         return next((rig for rig in bpy.data.objects if is_rig(rig) and _owns(rig, member)), None)
     if member is not None and member.get(ROLE):
         member = member.parent
@@ -33,18 +36,24 @@ def active_rig(context: Context) -> Object:
 
 
 def members(rig: Object, role: Role) -> list[Object]:
-    if role == "scenery":
+    """ODin's own before the user's duplicates of them."""
+    if role in _STAYING:
         return [each for each in bpy.data.objects if each.get(ROLE) == role and _owns(rig, each)]
-    return [child for child in rig.children if child.get(ROLE) == role]
+    return sorted((child for child in rig.children if child.get(ROLE) == role), key=_may_be_duplicate)
 
 
-def _owns(rig: Object, scenery: Object) -> bool:
-    return bool(scenery.users_collection) and rig.data.get(_OWNER, "") == scenery.get(_OWNER)
+def _may_be_duplicate(member: Object) -> bool:
+    return json.loads(member.get(STAMP, "{}")).get("name") != member.name
 
 
-def own_scenery(scenery: Object, rig: Object) -> None:
-    rig.data[_OWNER] = scenery[_OWNER] = rig.data.get(_OWNER) or uuid.uuid4().hex
-    scenery[ROLE] = "scenery"
+def _owns(rig: Object, member: Object) -> bool:
+    return bool(member.users_collection) and rig.data.get(_OWNER, "") == member.get(_OWNER)
+
+
+def own(member: Object, rig: Object, role: Role) -> None:
+    """Make an object the rig's without making it a child."""
+    rig.data[_OWNER] = member[_OWNER] = rig.data.get(_OWNER) or uuid.uuid4().hex
+    member[ROLE] = role
 
 
 def body_of(rig: Object) -> Object:

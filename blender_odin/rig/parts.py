@@ -2,7 +2,9 @@
 
 import json
 import zlib
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -69,6 +71,17 @@ class Part:
             list(self.target.location[:]),
         ).put_on(self.target)
         return self
+
+
+@contextmanager
+def changing_key(target: Object, name: str) -> Iterator[Any]:
+    """The shape key, added if need be. What the block does to it is not taken for an edit of the user's."""
+    stamp, key = Stamp.on(target), next((key for key in key_blocks(target) if key.name == name), None)
+    is_unedited = stamp is not None and (key is None or stamp.keys.get(name) == key_checksum(key))
+    key = key or target.shape_key_add(name=name, from_mix=False)
+    yield key
+    if is_unedited:
+        replace(stamp, keys=stamp.keys | {name: key_checksum(key)}).put_on(target)
 
 
 def geometry_checksum(target: Object) -> int:

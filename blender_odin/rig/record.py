@@ -13,6 +13,13 @@ KEY = "odin"
 FORMAT = 2
 DOUBTFUL = 0.5
 """A confidence under this asks the user to check the fit."""
+SHARED_JOINTS = (
+    *("pelvis", "left_hip", "right_hip", "spine1", "left_knee", "right_knee", "spine2"),
+    *("left_ankle", "right_ankle", "spine3", "left_foot", "right_foot", "neck"),
+    *("left_collar", "right_collar", "head", "left_shoulder", "right_shoulder"),
+    *("left_elbow", "right_elbow", "left_wrist", "right_wrist"),
+)
+"""The joints that every body model has, in their order."""
 PER_HYPOTHESIS = ("poses", "betas", "offsets", "trans", "scale", "confidence", "part_confidence", "distances")
 
 
@@ -49,6 +56,10 @@ class Record:
 
     height_m: float = 0.0
     """The height that the user gave, if they did. Format 1 did not keep it."""
+    company: str = ""
+    """A token that the rigs of people who were found in one scan share."""
+    person: int = 1
+    """Which of them this is, the most prominent first."""
 
     @classmethod
     def of_result(cls, result: Arrays, **scene_facts: Any) -> "Record":

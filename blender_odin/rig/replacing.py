@@ -11,7 +11,8 @@ from bpy.types import Context, Object
 from mathutils import Matrix
 
 from ..scene.editing import remove_object, reveal, show
-from ..scene.meshes import mesh_in, show_as_points
+from ..scene.layers import read_layers
+from ..scene.meshes import key_blocks, mesh_in, show_as_points
 from ..scene.splats import has_splats
 from ..splats.material import allow_layers
 from ..splats.nodes import show_splats
@@ -19,9 +20,9 @@ from ..work import Work
 from .body import fitted_values
 from .bones import bone_names, present_names
 from .edits import carry_edits
-from .members import ROLE, STAMP, Role, attach, members, own_scenery
-from .parts import Part, Stamp, geometry_checksum
-from .record import Record
+from .members import ROLE, STAMP, Role, attach, members, own
+from .parts import Part, Stamp, geometry_checksum, layer_checksum, material_names
+from .record import KEY, Record
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,14 @@ def replace_parts(context: Context, rig: Object, replacements: list[Replacement]
     return kept
 
 
+def set_armature_aside(context: Context, rig: Object) -> Object:
+    """A hidden copy that is a plain armature."""
+    kept = _set_aside(context, rig, copy=True)
+    kept.data = rig.data.copy()
+    del kept.data[KEY]
+    return kept
+
+
 def _roles(replacements: list[Replacement]) -> set[str]:
     return {each.part.role for each in replacements if each.part}
 
@@ -98,17 +107,13 @@ def _stands_for(old: Object, part: Part) -> bool:
 
 def _is_plain_scenery(old: Object) -> bool:
     """Whether it can go, now that the engine finds none, without taking any work with it."""
-    stamp, mesh = Stamp.on(old), mesh_in(old)
-    made = set(stamp.layers) if stamp else set()
-    added = [
-        each for each in mesh.attributes if not each.is_internal and each.name not in {"position", *made}
-    ]
-    has_additions = added or old.children or old.vertex_groups or old.animation_data or mesh.shape_keys
+    stamp = Stamp.on(old)
     return bool(
         stamp
-        and not has_additions
+        and not (old.children or old.vertex_groups or old.animation_data or key_blocks(old))
         and (old[ROLE], old.name, len(old.modifiers)) == ("scenery", stamp.name, stamp.is_cloud)
-        and stamp.geometry == geometry_checksum(old)
+        and (stamp.geometry, stamp.materials) == (geometry_checksum(old), material_names(old))
+        and all(layer_checksum(each) == stamp.layers.get(each.name, 0) for each in read_layers(old.data))
     )
 
 
@@ -148,7 +153,7 @@ def _add(context: Context, rig: Object, part: Part) -> None:
     target = reveal(context, part.target, beside=rig)
     target.name = target.data.name = part.name
     if part.role == "scenery":
-        own_scenery(target, rig)
+        own(target, rig, part.role)
     else:
         attach(target, rig, part.role)
     if has_splats(target.data):

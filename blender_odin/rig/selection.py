@@ -17,7 +17,8 @@ def selected_people(context: Context, separately: bool = False) -> list[list[Obj
     if people := [objects for objects in map(geometry_of, groups) if objects]:
         return people
     if rigs := {rig for each in context.selected_objects if (rig := rig_of(each))}:
-        return [scan_of(context, rig) for rig in by_name(rigs)]
+        # The people of one scan each have a rig.
+        return list(map(list, dict.fromkeys(tuple(scan_of(context, rig)) for rig in by_name(rigs))))
     raise UserError("Select a scan first: a mesh or a point cloud.")
 
 

@@ -16,7 +16,9 @@ from odin_engine.schema.results import Hypothesis, Registration
 from odin_engine.worker_tasks import body_arrays
 
 
-def hypothesis(seed=0, fingers=False, scale=1.0, place=(0.3, -0.2, 1.0), bend=0.25, confidence=0.9):
+def hypothesis(
+    seed=0, fingers=False, scale=1.0, place=(0.3, -0.2, 1.0), bend=0.25, confidence=0.9, parts=None
+):
     body, rng = load_body(fingers), np.random.default_rng(seed)
     poses = np.zeros((len(body.parents), 3))
     poses[:22] = rng.normal(0, bend, (22, 3))
@@ -38,7 +40,7 @@ def hypothesis(seed=0, fingers=False, scale=1.0, place=(0.3, -0.2, 1.0), bend=0.
         trans=np.array(place, float),
         scale=scale,
         confidence=confidence,
-        part_confidence=np.linspace(0.3, 1, len(PART_NAMES)),
+        part_confidence=np.array(parts or [confidence] * len(PART_NAMES)),
         distances=scale * np.linspace(0, 0.04, len(body.template)),
     )
 
@@ -47,6 +49,8 @@ class MadeUpEngine:
     def __init__(self):
         self.fits = [{}]
         """The arguments of each hypothesis that it answers with."""
+        self.others = []
+        """The same for each further person that a registration finds."""
         self.cut_triangles = []
         self.rebuilds = False
         """Whether it patches the holes that cutting leaves."""
@@ -78,12 +82,19 @@ class MadeUpEngine:
             return worker_tasks.load_result({}, request.options, None)
         fingers = request.options["fingers"]
         body = load_body(fingers)
-        fits = tuple(self.truth(index, fingers) for index in range(len(self.fits)))
-        result = Registration(
-            body.name, body.digest, body.joint_names, body.faces.numpy(), fits, None, 0
-        ).arrays()
-        if request.options["skin"]:
-            result |= self.binding(request.arrays, fits[0], body).arrays()
+        people = [[self.truth(index, fingers) for index in range(len(self.fits))]]
+        people += [[hypothesis(fingers=fingers, **fit)] for fit in self.others if request.task == "register"]
+        result = {"people": np.array(len(people))}
+        for number, fits in enumerate(people, 1):
+            found = Registration(body.name, body.digest, body.joint_names, body.faces.numpy(), fits, None, 0)
+            found = (
+                replace(found, binding=self.binding(request.arrays, fits[0], body))
+                if request.options["skin"]
+                else found
+            )
+            result |= {
+                (f"person{number}_" if number > 1 else "") + key: rows for key, rows in found.arrays().items()
+            }
         return result | body_arrays(fingers)
 
     def binding(self, arrays, fit, body):

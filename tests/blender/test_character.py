@@ -351,3 +351,28 @@ def test_custom_normals_are_kept_up_to_the_rim_of_a_patch_which_shows_no_seam(pa
     # Half of a bent quad leans a little from the whole.
     assert (np.quantile(errors, [0.97, 0.999]) < [0.01, 0.1]).all()
     assert farthest(normals[at_rim], values(shown.vertex_normals, "vector")[vertices[at_rim]]) < 0.01
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_cut_of_several_objects_is_stitched_into_sound_meshes_with_every_face(add_on, seed):
+    """Quads and n-gons, some mirrored, with rebuilt faces that join one object to another."""
+    rng, scene = np.random.default_rng(seed), add_on.scene
+    for name in "ABC":
+        bpy.ops.mesh.primitive_cylinder_add(vertices=int(rng.integers(5, 12)), location=rng.normal(size=3))
+        bpy.context.object.name, bpy.context.object.scale.x = name, rng.choice([-1, 1])
+    objects = [bpy.data.objects[name] for name in "ABC"]
+    scan = scene.geometry.read_scan(bpy.context, objects)
+    snapshots = [scene.snapshot.Snapshot.of(piece) for piece in scene.pieces.pieces(bpy.context, objects)]
+    count, kept = len(scan["points"]), np.flatnonzero(rng.random(len(scan["faces"])) < 0.7)
+    rebuilt = np.array([[*rng.choice(count, 2, replace=False), count + new] for new in range(9)])
+    points = np.vstack([scan["points"], rng.normal(size=(9, 3))])
+    faces = np.vstack([scan["faces"][kept], rebuilt])
+    source, donor = (np.append(np.arange(count), added) for added in ([-1] * 9, rng.choice(count, 9)))
+    patchwork = scene.stitching.Patchwork(points, points, faces, source, np.append(kept, [-1] * 9), donor)
+    meshes = [each.mesh for each in add_on.work.complete(scene.stitching.stitch(snapshots, patchwork, None))]
+    assert not any(mesh.validate() for mesh in meshes)
+    assert sum(len(mesh.loop_triangles) for mesh in meshes) == len(faces)
+    areas = np.cross(*(points[faces[:, 1:]] - points[faces[:, :1]]).swapaxes(0, 1)).sum(0) / 2
+    stitched = sum(values(mesh.polygons, "area") @ values(mesh.polygons, "normal") for mesh in meshes)
+    assert stitched == pytest.approx(areas, abs=1e-4)
+    scene.drafts.discard_drafts()

@@ -160,6 +160,39 @@ def test_sculpting_and_weight_painting_are_left_beside_the_new_meshes(rigged, ed
     assert [look(each) for look, each in zip(looks, edited(), strict=True)] == before
 
 
+def test_a_sculpt_on_the_sliders_key_is_kept_and_the_sliders_own_work_is_no_edit(rigged):
+    rigged.parent.odin_shape[0] = 1
+    rigged.parent.odin_shape[1] = 1
+    run("refine")
+    assert not edited()
+    rigged.data.shape_keys.key_blocks["Shape"].data[9].co.x += 0.001
+    rigged.parent.odin_shape[0] = 2
+    run("refine")
+    assert [each.name for each in edited()] == ["Scan Rigged Edited"]
+
+
+def test_a_game_character_is_not_given_the_sliders_shape_twice(rigged):
+    game = duplicate(rigged, "Game")
+    game["odin_role"] = "game"
+    rigged.parent.odin_shape[0] = 2
+    before = world_points(game)
+    run("refine")
+    assert farthest(world_points(game), before) < 0.1 * MM
+
+
+@pytest.mark.parametrize(("setting", "value"), [("roll", 0.3), ("head", (0, 0, 1)), ("parent", None)])
+def test_an_armature_whose_joints_were_edited_is_kept_beside_the_new_one(rig, setting, value):
+    bpy.ops.object.mode_set(mode="EDIT")
+    setattr(rig.data.edit_bones["left_collar"], setting, value)
+    bpy.ops.object.mode_set(mode="OBJECT")
+    before = values(rig.data.bones, "matrix_local")
+    for _ in range(2):
+        run("choose_hypothesis", index=1)
+    (kept,) = edited()
+    assert np.array_equal(values(kept.data.bones, "matrix_local"), before)
+    assert not kept.visible_get()
+
+
 def test_looking_at_a_mesh_in_edit_mode_is_no_edit(rigged):
     for target in (rigged, body_of(rigged.parent)):
         target.hide_set(False)
@@ -178,6 +211,9 @@ def test_duplicates_and_children_are_left_alone(engine, rigged):
     meshes, hat = [each.data for each in copies], add_mesh("Hat", *HAT)
     hat.parent = rigged
     select(rigged)
+    rigged.parent.odin_shape[0] = 2
+    assert bpy.data.objects["Scan Body"].data.shape_keys.key_blocks["Shape000"].value == 2
+    run("reset_shape")
     engine.fits = [{"bend": 0.2}]
     for _ in range(2):
         run("refine")
@@ -190,7 +226,7 @@ def test_a_far_worse_fit_displaces_nothing(engine, rigged):
     select(rigged.parent, add_mesh("Hat", *HAT))
     engine.fits, before, points = [{"seed": 1, "confidence": 0.02}], contents(), world_points(rigged)
     engine.cut_triangles = []
-    with pytest.raises(RuntimeError, match='"Hat" has a confidence of 2%, down from 90%'):
+    with pytest.raises(RuntimeError, match='"Hat" is far worse, with a confidence of 2%'):
         run("refine")
     assert contents() == before
     assert np.array_equal(world_points(rigged), points)
