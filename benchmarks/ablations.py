@@ -32,7 +32,7 @@ from odin_engine.training.registration.dress import Wardrobe
 from odin_engine.training.registration.run import Run, train_denoiser
 from odin_engine.training.registration.synthesis import Scanned, scan_people
 
-VARIANTS = (None, "position_codes", "local_features", "diffusion")
+VARIANTS = (None, "position_codes", "local_features")
 CUT_OFFS = (6.0, 2.0, 0.5, 0.0)
 
 

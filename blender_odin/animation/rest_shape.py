@@ -26,6 +26,8 @@ class RestShape:
     scanned_betas: Array
     directions: Array
     """(betas, vertices, 3)."""
+    detail: Array
+    """The part of `scanned` that the betas do not give: clothes, hair and the finest of the skin."""
 
     @classmethod
     def of(cls, rig: Object) -> "RestShape":
@@ -39,17 +41,18 @@ class RestShape:
         scanned = transform(to_root, basis) + np.tensordot(
             np.array([*betas, keys[-1].value], np.float32), changes, 1
         )
-        return cls(scanned, betas, changes[:-1])
+        return cls(scanned, betas, changes[:-1], keys[-1].value * changes[-1])
 
     def moved_by(self, change: Array) -> Array:
         return np.tensordot(change.astype(np.float32), self.directions, 1)
 
 
-def shaped_skin(rig: Object) -> Array:
+def shaped_skin(rig: Object, bare: bool = False) -> Array:
     """With the shape that the sliders now give, in the root bone's space."""
     shape, body = RestShape.of(rig), body_of(rig)
     betas = np.array([key.value for key in need_keys(body, beta_names(len(shape.scanned_betas)))])
-    return shape.scanned + shape.moved_by(betas - shape.scanned_betas) + [0, 0, body.data.get(LIFT, 0.0)]
+    fitted = shape.scanned - shape.detail if bare else shape.scanned
+    return fitted + shape.moved_by(betas - shape.scanned_betas) + [0, 0, body.data.get(LIFT, 0.0)]
 
 
 def beta_names(count: int) -> list[str]:

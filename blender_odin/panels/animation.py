@@ -6,7 +6,7 @@ import bpy
 from bpy.types import Context
 
 from ..animation.limbs import controlled_limbs
-from ..animation.measuring import MEASUREMENTS
+from ..animation.measuring import MEASUREMENTS, SPREADS
 from ..operators.posing import POSES
 from ..operators.shaping import SLIDERS
 from ..rig.members import active_rig, members
@@ -67,7 +67,8 @@ class ODIN_PT_shape(RigSidebar):
         for name, metres in (bodies[0].data.get(MEASUREMENTS, {}) if bodies else {}).items():
             row = column.row()
             row.label(text=name.title())
-            row.label(text=f"{100 * metres:.1f} cm")
+            spread = bodies[0].data.get(SPREADS, {}).get(name)
+            row.label(text=f"{100 * metres:.1f}{f' ± {100 * spread:.1f}' if spread else ''} cm")
 
 
 class ODIN_PT_motion(Sidebar):

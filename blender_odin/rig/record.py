@@ -1,6 +1,6 @@
 """What a rig remembers of its registration. Plain custom properties, so a .blend needs no extension."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, cast
 
 import numpy as np
@@ -56,6 +56,8 @@ class Record:
 
     height_m: float = 0.0
     """The height that the user gave, if they did. Format 1 did not keep it."""
+    girth_spreads_m: Array = field(default_factory=lambda: np.zeros(0))
+    """For each of SMPL's joints. Empty for a fit by 0.2.0, whose betas describe the outfit."""
     company: str = ""
     """A token that the rigs of people who were found in one scan share."""
     person: int = 1
@@ -78,6 +80,7 @@ class Record:
             joint_template=result["body_joint_template"],
             joint_directions=result["body_joint_directions"],
             part_names=result["part_names"].tolist(),
+            girth_spreads_m=result.get("girth_spreads_m", np.zeros(0)),
             chosen=0,
             **(scene_facts | rows),
         )
@@ -87,18 +90,22 @@ class Record:
         stored = armature_of(rig)[KEY]
         if stored["format"] not in (1, FORMAT):
             raise UserError(f'"{rig.name}" was made by another version of ODin.')
-        return cls(
-            **{field.name: decode(stored[field.name]) for field in fields(cls) if field.name in stored}
-        )
+        return cls(**{each.name: decode(stored[each.name]) for each in fields(cls) if each.name in stored})
 
     def save(self, rig: Object) -> None:
-        values = {field.name: encode(getattr(self, field.name)) for field in fields(self)}
+        values = {each.name: encode(getattr(self, each.name)) for each in fields(self)}
         armature_of(rig)[KEY] = {"format": FORMAT, **values}
 
     def fit_arrays(self) -> Arrays:
         """The chosen hypothesis, as the engine takes a stored fit."""
         fit = {name: np.asarray(getattr(self, name)[self.chosen]) for name in PER_HYPOTHESIS}
+        if self.knows_bare_body:
+            fit["girth_spreads_m"] = self.girth_spreads_m
         return fit | {"body_hash": np.array(self.body_hash), "unit": np.array(self.unit)}
+
+    @property
+    def knows_bare_body(self) -> bool:
+        return len(self.girth_spreads_m) > 0
 
     @property
     def has_fingers(self) -> bool:

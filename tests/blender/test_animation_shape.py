@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import bpy
 import numpy as np
 import pytest
@@ -73,6 +75,24 @@ def test_measurements_match_a_tape_and_follow_the_sliders(add_on):
     rig.odin_shape[0] += 1
     height = body_of(rig).data["odin_measurements_m"]["height"]
     assert height == pytest.approx(np.ptp(world_points(body_of(rig))[:, 2]) / 100, abs=MM) != sizes["height"]
+
+
+def test_a_fit_under_the_clothes_is_measured_bare_and_says_how_surely(add_on):
+    rig = make_rig(add_on, scale=100, options={"unit": "CM"})
+    body = body_of(rig)
+    detail = body.data.shape_keys.key_blocks["Detail"]
+
+    def measured(detail_value):
+        detail.value = detail_value
+        run("measure")
+        return body.data["odin_measurements_m"].to_dict(), body.data["odin_measurement_spreads_m"].to_dict()
+
+    (bare, _), (dressed, no_spreads) = measured(0), measured(1)
+    assert dressed != pytest.approx(bare, abs=MM) and not no_spreads
+    replace(add_on.rig.record.Record.load(rig), girth_spreads_m=np.linspace(0.01, 0.033, 24)).save(rig)
+    sizes, spreads = measured(1)
+    assert sizes == pytest.approx(bare, abs=0.01 * MM)
+    assert spreads == pytest.approx({"hips": 0.01, "waist": 0.013, "chest": 0.019}, rel=1e-3)
 
 
 def test_a_guessed_scale_gives_no_measurements_until_the_height_is_stated(add_on):

@@ -117,7 +117,7 @@ def _with_furniture(
     return _with_solid(cloud, axes @ (edge + half[0], floor + height, rng.normal(0, 0.15)), axes, half, rng)
 
 
-def _with_exhibit(
+def with_exhibit(
     cloud: LabelledCloud, person: SyntheticPerson, up: Vector, rng: np.random.Generator
 ) -> LabelledCloud:
     """A block or a boulder that presses into the person, often on a dais. They may outweigh the person."""
@@ -158,5 +158,5 @@ def with_props(person: SyntheticPerson, up: Vector, rng: np.random.Generator) ->
             half, source = rng.uniform(smallest, largest), LOOSE if name == "head" else HELD
             cloud = _with_solid(cloud, place, person.turns[joint], half, rng, source)
     if rng.random() < 0.08:
-        return _with_exhibit(cloud, person, up, rng)
+        return with_exhibit(cloud, person, up, rng)
     return _with_support(cloud, person, up, statue, rng)
