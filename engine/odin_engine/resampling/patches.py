@@ -10,9 +10,8 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-# Points. A patch should be worth a GPU's launch, and on a CPU small enough that its memory is reused:
-# at 2,048, each patch took fresh pages from the system, which was a fifth of the time.
-CPU_PATCH, GPU_PATCH = 1024, 16_384
+CPU_PATCH, GPU_PATCH = 2048, 16_384
+"""Points. A patch should fit a CPU's cache, and be worth a GPU's launch."""
 BITS = 21
 """For each axis, so that three fit in a signed 64-bit code."""
 
