@@ -62,7 +62,7 @@ def set_stage():
 def render(shown, upright, centre, width, degrees):
     scene = bpy.context.scene
     for each in scene.objects:
-        each.hide_render = each.type == "MESH" and each not in shown
+        each.hide_render = each.type not in ("CAMERA", "LIGHT") and each not in shown
     turn = upright @ Matrix.Rotation(np.radians(degrees), 4, "Z") @ Matrix.Rotation(np.pi / 2, 4, "X")
     scene.camera.matrix_world = Matrix.Translation(centre) @ turn @ Matrix.Translation((0, 0, 2 * width))
     scene.camera.data.ortho_scale = width

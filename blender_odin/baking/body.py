@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Context, Object
+from bpy.types import Context, Mesh, Object
 from mathutils import Matrix
 
 from ..background.client import in_background
@@ -25,7 +25,8 @@ from ..scene.copying import mesh_of, undeformed_copy
 from ..scene.editing import link, scratch_scene, temporary_data
 from ..scene.geometry import signature
 from ..scene.meshes import mesh_in
-from ..scene.pieces import pieces
+from ..scene.pieces import Piece, pieces
+from ..scene.splats import add_splats, has_splats, read_splats
 from ..work import Work
 from .maps import read_maps
 from .onto_body import DISTANCES, FITTED_PLACE, bake_onto_body
@@ -53,7 +54,7 @@ def _send_copies(context: Context, rig: Object, record: Record, scan: list[Objec
     """Returns the name of the body among them."""
     places = fitted_places(rig) if scan == scan_in_view(context, rig) else None
     with temporary_data():
-        copies = [(piece.name, mesh_of(piece), piece.world_from_local) for piece in pieces(context, scan)]
+        copies = [(piece.name, _copy_of(piece), piece.world_from_local) for piece in pieces(context, scan)]
         if not copies:
             raise UserError("The scan has no points.")
         moves_back = {
@@ -67,6 +68,13 @@ def _send_copies(context: Context, rig: Object, record: Record, scan: list[Objec
                 copy[FITTED_PLACE] = (moves_back.get(name, np.eye(4)) @ matrix).ravel()
             send_scene(scene, folder)
         return body.name
+
+
+def _copy_of(piece: Piece) -> Mesh:
+    mesh = mesh_of(piece)
+    if has_splats(piece.data) and not has_splats(mesh):
+        add_splats(mesh, read_splats(piece.data, terms=1))
+    return mesh
 
 
 def _fitted_body(context: Context, rig: Object, record: Record) -> Object:

@@ -1,6 +1,6 @@
 """Make Game Character's ends: the rigged scan goes to the second Blender, and light meshes return."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,7 @@ from ..background.client import in_background
 from ..background.scenes import send_scene
 from ..engine.folders import new_job_folder
 from ..errors import UserError
-from ..rig.bones import need_joints
 from ..rig.members import ROLE, attach, members, place_in_rig
-from ..rig.record import armature_of
 from ..rig.scale import units_per_metre
 from ..rig.skin import Skin
 from ..scene.drafts import draft, draft_object
@@ -23,10 +21,13 @@ from ..scene.editing import link, reveal, scratch_scene, select_only, set_mode, 
 from ..scene.meshes import new_mesh
 from ..scene.source import Reference
 from ..work import Work
-from .game_mesh import level_path, make_game_mesh, shift_attribute
+from .cloud_surface import Engine, surface_of
+from .clouds import read_cloud
+from .game_mesh import RIG, SURFACE, add_shifts, level_path, make_game_mesh
+from .game_rig import GameRig
 from .levels import FINEST, LEVEL
 from .maps import material_with_maps, read_maps
-from .rest_mesh import RestMesh, correction_keys, own_keys, rest_mesh
+from .rest_mesh import RestMesh, correction_keys, is_cloud, own_keys, rest_mesh
 
 
 @dataclass(frozen=True)
@@ -46,34 +47,46 @@ def rigged_scan(context: Context, rig: Object) -> list[Object]:
 
 
 def make_game_character(
-    context: Context, rig: Object, scan: list[Object], options: GameOptions
+    context: Context, rig: Object, scan: list[Object], options: GameOptions, engine: Engine
 ) -> Work[None]:
     """Add it to the rig, in the place of the meshes that were shown."""
+    scan = [piece for piece in scan if not is_cloud(piece)] or scan
     references, scale = [Reference.to(each) for each in (rig, *scan)], units_per_metre(rig)
-    names, armature = need_joints(rig), armature_of(rig)
-    joint_of = {name: joint for joint, name in names.items()}
-    bones = {bone.name: joint_of.get(bone.name, "") for bone in armature.bones if bone.use_deform}
+    skeleton, keys = GameRig.of(rig, 1 / scale), list(_carried_keys(scan))
     with new_job_folder() as name:
         folder = Path(name)
-        keys = _send_scan(context, scan, 1 / scale, folder)
+        np.savez(folder / RIG, **asdict(skeleton))
+        with temporary_data(), scratch_scene(context) as scene:
+            pieces = [_at_rest(context, piece, 1 / scale, keys) for piece in scan]
+            if from_cloud := is_cloud(scan[0]):
+                reading = read_cloud([(rest.mesh, np.array(matrix)) for rest, matrix in pieces])
+            for rest, matrix in [] if from_cloud else pieces:
+                rest.mesh.transform(matrix)
+                if matrix.is_negative:
+                    rest.mesh.flip_normals()
+                add_shifts(rest.mesh, [rest.shifts[key] for key in keys])
+                link(scene, "Scan", rest.mesh, Matrix())
+            send_scene(scene, folder)
+        if from_cloud:
+            shifts = [np.vstack([rest.shifts[key] for rest, _ in pieces]) for key in keys]
+            surface = yield from surface_of(engine, rig, skeleton, (yield from reading), shifts)
+            np.savez(folder / SURFACE, **surface)
         yield from in_background(
             make_game_mesh,
             folder,
             triangles=options.triangles,
             size=options.resolution,
             levels=options.levels,
-            joints={joint: (armature.bones[name].head_local / scale)[:] for joint, name in names.items()},
-            bones=bones,
-            keys=len(keys),
+            keys=keys,
         )
         levels = [dict(np.load(level_path(folder, level))) for level in range(options.levels + 1)]
         maps = read_maps(folder)
     rig, *scan = (reference.find(context) for reference in references)
-    originals = {name: key for name, key in _carried_keys(scan).items() if name in keys}
+    originals = [key for name, key in _carried_keys(scan).items() if name in keys]
     drafts = []
     for level in levels:
-        shifts = dict(zip(keys, scale * level["shifts"], strict=True))
-        drafts.append((yield from _draft_level(level, scale, list(bones), shifts, list(originals.values()))))
+        moves = dict(zip(keys, scale * level["shifts"], strict=True))
+        drafts.append((yield from _draft_level(level, scale, skeleton.bones.tolist(), moves, originals)))
     _add_levels(context, rig, drafts, maps)
 
 
@@ -81,27 +94,12 @@ def _carried_keys(scan: list[Object]) -> dict[str, Any]:
     return {key.name: key for piece in scan for key in (*correction_keys(piece), *own_keys(piece))}
 
 
-def _send_scan(context: Context, scan: list[Object], to_metres: float, folder: Path) -> list[str]:
-    """Returns the names of the shape keys that go with it."""
-    keys = list(_carried_keys(scan))
-    with temporary_data(), scratch_scene(context) as scene:
-        for piece in scan:
-            rest = rest_mesh(context, piece, list(_carried_keys([piece]).values()))
-            if not rest.mesh.polygons:
-                continue
-            matrix = Matrix.Scale(to_metres, 4) @ place_in_rig(piece)
-            rest.mesh.transform(matrix)
-            if matrix.is_negative:
-                rest.mesh.flip_normals()
-            for index, key in enumerate(keys):
-                layer: Any = rest.mesh.attributes.new(shift_attribute(index), "FLOAT_VECTOR", "POINT")
-                if key in rest.shifts:
-                    write(layer.data, "vector", rest.shifts[key] @ np.array(matrix)[:3, :3].T)
-            link(scene, piece.name, rest.mesh, Matrix())
-        if not scene.objects:
-            raise UserError(f'"{scan[0].name}" has no faces.')
-        send_scene(scene, folder)
-    return keys
+def _at_rest(context: Context, piece: Object, to_metres: float, keys: list[str]) -> tuple[RestMesh, Matrix]:
+    """With its matrix into the armature's space in metres. There is a shift for each key, in that space."""
+    rest = rest_mesh(context, piece, list(_carried_keys([piece]).values()))
+    matrix = Matrix.Scale(to_metres, 4) @ place_in_rig(piece)
+    still, linear = np.zeros((len(rest.mesh.vertices), 3), np.float32), np.array(matrix, np.float32)[:3, :3]
+    return RestMesh(rest.mesh, {key: rest.shifts.get(key, still) @ linear.T for key in keys}), matrix
 
 
 def _draft_level(

@@ -11,10 +11,11 @@ from mathutils.bvhtree import BVHTree
 
 from ..arrays import Array, read, transform
 from ..errors import UserError
+from ..scene.colours import linear_from_srgb
 from ..scene.editing import link
 from ..scene.meshes import add_colours, mesh_in
 from ..work import Progress, Work
-from .clouds import Cloud
+from .clouds import Cloud, read_cloud
 from .rays import bake_maps, prepare_sources
 
 DISTANCES = "distances.npy"
@@ -39,7 +40,9 @@ def bake_onto_body(
         _put_on_body(context, body, sources, np.load(folder / DISTANCES), MOST_DRIFT_M * units_per_metre)
     if not mesh_in(sources[0]).polygons:
         yield Progress("Colouring the body", 0.1)
-        sources = [_coloured_body(context, body, Cloud.of(sources, body))]
+        to_metres = np.diag([*[1 / units_per_metre] * 3, 1])
+        cloud = yield from read_cloud([(mesh_in(each), to_metres @ _place(each, body)) for each in sources])
+        sources = [_coloured_body(context, body, cloud, units_per_metre)]
     prepare_sources(sources)
     yield from bake_maps(context, folder, body, sources, size, REACH_M * units_per_metre)
 
@@ -66,26 +69,30 @@ def _put_on_body(
         each.matrix_world = place
 
 
+def _place(source: Object, body: Object) -> Array:
+    return np.linalg.inv(np.array(body.matrix_world)) @ np.array(source.matrix_world)
+
+
 def _distances(body: Object, skin: Array, sources: list[Object]) -> Array:
-    if not mesh_in(sources[0]).polygons:
-        return Cloud.of(sources, body).distances(skin)
     distances = []
     for source in sources:
         mesh = mesh_in(source)
-        to_body = np.linalg.inv(np.array(body.matrix_world)) @ np.array(source.matrix_world)
-        points = transform(to_body, read(mesh.vertices, "co", 3))
-        triangles = read(mesh.loop_triangles, "vertices", 3, np.int32)
-        tree: Any = BVHTree.FromPolygons(points.tolist(), triangles.tolist(), all_triangles=True)
-        distances.append([tree.find_nearest(point)[3] for point in skin.tolist()])
+        points = transform(_place(source, body), read(mesh.vertices, "co", 3))
+        if mesh.polygons:
+            triangles = read(mesh.loop_triangles, "vertices", 3, np.int32)
+            tree: Any = BVHTree.FromPolygons(points.tolist(), triangles.tolist(), all_triangles=True)
+            distances.append([tree.find_nearest(point)[3] for point in skin.tolist()])
+        else:
+            distances.append(Cloud(points, None, np.arange(len(points))).distances(skin).tolist())
     return np.min(distances, axis=0)
 
 
-def _coloured_body(context: Context, body: Object, cloud: Cloud) -> Object:
+def _coloured_body(context: Context, body: Object, cloud: Cloud, units_per_metre: float) -> Object:
     """Rays miss a point cloud, so a fine copy of the body takes its colours and stands in for it."""
     finer: Any = body.modifiers.new("Finer", "SUBSURF")
     finer.subdivision_type, finer.levels = "SIMPLE", CLOUD_SUBDIVISIONS
     mesh = bpy.data.meshes.new_from_object(body.evaluated_get(context.evaluated_depsgraph_get()))
     body.modifiers.remove(finer)
-    add_colours(mesh, cloud.colours_at(read(mesh.vertices, "co", 3)))
+    add_colours(mesh, linear_from_srgb(cloud.colours_at(read(mesh.vertices, "co", 3) / units_per_metre)))
     mesh.materials.clear()
     return link(context.scene, "Scan", mesh, body.matrix_world)

@@ -1,5 +1,7 @@
 """The bake itself, which the second Blender runs: maps of detailed meshes' look on a light mesh's UVs."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -49,20 +51,28 @@ def prepare_sources(sources: list[Object]) -> None:
 
 
 def bake_maps(
-    context: Context, folder: Path, target: Object, sources: list[Object], size: int, reach: float
+    context: Context,
+    folder: Path,
+    target: Object,
+    sources: list[Object],
+    size: int,
+    reach: float,
+    second_pose: Callable[[], AbstractContextManager[None]] | None = None,
 ) -> Work[None]:
     """Write a PNG file for each channel. `reach` is how far to either side the sources are looked for."""
     scene: Any = context.scene
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
-    cage = link(scene, "Cage", _cage_around(target.data, reach), target.matrix_world)
 
     def cast(channel: str) -> tuple[Array, Array]:
+        cage = link(scene, "Cage", _cage_around(target.data, reach), target.matrix_world)
         return _cast_rays(context, target, sources, cage, channel, size, reach)
 
     yield Progress("Baking normals", 0.4)
-    normals, known = cast(NORMAL)
-    # A ray that met the back of a surface has found another part.
-    _save(folder, NORMAL, np.where((known & (normals[..., 2] > 0.5))[..., None], normals, FLAT))
+    normals = _found_normals(*cast(NORMAL))
+    if second_pose:
+        with second_pose():
+            normals = _flatter(normals, _found_normals(*cast(NORMAL)))
+    _save(folder, NORMAL, normals)
     glows = replace_shaders({material for source in sources for material in mesh_in(source).materials})
     for step, channel in enumerate((COLOUR, ROUGHNESS, METALLIC)):
         yield Progress(f"Baking {channel.lower()}", 0.6 + 0.1 * step)
@@ -72,6 +82,19 @@ def bake_maps(
             _save(folder, channel, fill_holes(*cast(channel)))
         elif value or channel == ROUGHNESS:
             _save(folder, channel, np.full((size, size, 3), value, np.float32))
+
+
+def _found_normals(normals: Array, known: Array) -> Array:
+    """A ray that met the back of a surface has found another part."""
+    return np.where((known & (normals[..., 2] > 0.5))[..., None], normals, FLAT)
+
+
+def _flatter(first: Array, second: Array) -> Array:
+    """Real detail is alike in two poses. A fold that one of them has squeezed into a joint is not."""
+    tilts = [each[..., :2] - 0.5 for each in (first, second)]
+    sizes = [tilt[..., :1] ** 2 + tilt[..., 1:] ** 2 + 1e-5 for tilt in tilts]
+    tilt = (tilts[0] * sizes[1] + tilts[1] * sizes[0]) / (sizes[0] + sizes[1])
+    return 0.5 + np.dstack([tilt, np.sqrt((0.25 - tilt[..., 0] ** 2 - tilt[..., 1] ** 2).clip(0))])
 
 
 def _cage_around(mesh: Any, reach: float) -> Mesh:

@@ -32,6 +32,10 @@ class RestMesh:
             key.slider_min, key.value = original.slider_min, 0 if original.mute else original.value
 
 
+def is_cloud(source: Any) -> bool:
+    return bool(source.get(ROLE)) and not source.data.polygons
+
+
 def correction_keys(source: Object) -> list[Any]:
     """ODin's keys that only hold in some pose, with bones and drivers that an engine lacks."""
     keys = _relative_keys(source) if source.get(ROLE) else []
@@ -52,6 +56,9 @@ def rest_mesh(context: Context, source: Object, apart: list[Any]) -> RestMesh:
     """Corrections are off, and the keys that are not `apart` are mixed in. Call it in a scratch scene."""
     copy: Any = undeformed_copy(context.scene, source)
     blocks: Any = {}
+    if is_cloud(source):
+        # They only draw the points.
+        copy.modifiers.clear()
     if source.data.shape_keys:  # type: ignore[union-attr]
         copy.data, copy.show_only_shape_key = copy.data.copy(), False
         copy.data.shape_keys.animation_data_clear()

@@ -2,7 +2,11 @@
 
 from bpy.types import Context
 
+from ..arrays import Arrays
 from ..baking.game import GameOptions, make_game_character, rigged_scan
+from ..engine.job import Request
+from ..engine.queue import ask
+from ..preferences import preferences
 from ..rig.editing import editable
 from ..rig.members import active_rig
 from ..scene.editing import colour_viewport
@@ -12,7 +16,7 @@ from .gradual import GradualOperator
 
 
 class MakeGameCharacter(BudgetOptions, BakeOptions, GradualOperator):
-    """Turn the rigged scan into one closed, light mesh with one material, on the same rig"""
+    """Turn the rigged scan, cloud or splats into one closed, light mesh with one material, on the same rig"""
 
     bl_idname = "odin.make_game_character"
     bl_label = "Make Game Character"
@@ -21,7 +25,11 @@ class MakeGameCharacter(BudgetOptions, BakeOptions, GradualOperator):
     def work(self, context: Context) -> Work[None]:
         rig = editable(active_rig(context))
         options = GameOptions(self.triangles, self.resolution, self.levels)
-        yield from make_game_character(context, rig, rigged_scan(context, rig), options)
+
+        def engine(cloud: Arrays) -> Work[Arrays]:
+            return ask(self, Request("close_cloud", preferences().own_files(), cloud))
+
+        yield from make_game_character(context, rig, rigged_scan(context, rig), options, engine)
         colour_viewport(context, "TEXTURE")
 
 

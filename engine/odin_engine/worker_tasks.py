@@ -16,6 +16,7 @@ from odin_engine.geometry.up_axis import Z_UP_FROM
 from odin_engine.motion.archives import open_archive
 from odin_engine.motion.motion import Motion
 from odin_engine.motion.tasks import file_at
+from odin_engine.pipeline import clouds
 from odin_engine.pipeline.own_models import body_for
 from odin_engine.pipeline.sequences import track
 from odin_engine.pipeline.stored import body_of
@@ -166,11 +167,15 @@ def sample(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     return {"points": scan.points, "faces": scan.faces}
 
 
+def close_cloud(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
+    return clouds.close_cloud(scan_of(arrays), arrays, Options(**settings), report)
+
+
 def body(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     return body_arrays(**settings)
 
 
 TASKS: dict[str, Callable[[Arrays, Settings, Progress], Arrays]] = {
     task.__name__: task
-    for task in (register, refine, bind, register_sequence, load_result, resample, sample, body)
+    for task in (register, refine, bind, close_cloud, register_sequence, load_result, resample, sample, body)
 }

@@ -1,7 +1,8 @@
 import bpy
 import numpy as np
 import pytest
-from mathutils import Matrix
+import trimesh
+from mathutils import Matrix, Vector
 
 from .looks import textured
 from .scenes import add_mesh, add_scan, body_of, clear_pose, contents, paint, run, select, values
@@ -124,3 +125,22 @@ def test_normals_and_roughness_are_baked_through_a_node_group(engine, tmp_path):
     run("bake_colours", resolution=128)
     assert np.median(baked_at_faces(body, "Normal"), axis=0) == pytest.approx((0.8, 0.5, 0.9), abs=0.02)
     assert baked_at_faces(body, "Roughness") == pytest.approx(0.3, abs=0.01)
+
+
+def test_splats_show_the_surface_and_the_colour_that_they_blend_to(add_on):
+    """A red ball of flat splats, with bright ones hidden inside and faint ones all over."""
+    ways = trimesh.creation.icosphere(4).vertices
+    flat = np.array([Vector(way).to_track_quat("Z") for way in ways])
+    count = len(ways)
+    mesh = add_mesh("Ball", np.vstack([10 * ways, 9 * ways, 10.1 * ways])).data
+    paint(bpy.data.objects["Ball"], np.repeat([(1, 0, 0), (1, 1, 1), (1, 1, 1)], count, axis=0))
+    splats = {
+        "splat_log_scales": np.log(np.tile((0.6, 0.6, 0.02), (3 * count, 1))),
+        "splat_rotations": np.tile(flat, (3, 1)),
+        "splat_opacity_logits": np.repeat([4.0, 4, -6], count),
+        "splat_harmonics": np.zeros((3 * count, 1, 3)),
+    }
+    add_on.scene.splats.add_splats(mesh, splats)
+    cloud = add_on.work.complete(add_on.baking.clouds.read_cloud([(mesh, np.diag([0.01, 0.01, 0.01, 1]))]))
+    assert np.quantile(np.abs(np.linalg.norm(cloud.points, axis=1) - 0.1), 0.95) < 0.003
+    assert np.quantile(np.abs(cloud.colours_at(0.1 * ways) - (1, 0, 0)).max(axis=1), 0.95) < 0.1

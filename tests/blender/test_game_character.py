@@ -3,7 +3,11 @@ import numpy as np
 import pytest
 import trimesh
 from mathutils.bvhtree import BVHTree
+from scipy.spatial import cKDTree
 
+from odin_engine.body.asset import load_body
+
+from .made_up import MadeUpEngine, hypothesis
 from .readers import read_fbx, valid_gltf
 from .scenes import MM, add_mesh, add_scan, clear_pose, contents, paint, run, turn, values, world_points
 from .test_bake import baked_at_faces, colours_of, srgb
@@ -75,6 +79,25 @@ def test_a_game_character_is_light_and_closed_and_looks_and_moves_like_the_scan(
         assert "TANGENT" in primitive["attributes"] and "COLOR_0" not in primitive["attributes"]
         assert "normalTexture" in material
         assert {"baseColorTexture", "metallicRoughnessTexture"} <= set(material["pbrMetallicRoughness"])
+
+
+def test_a_cloud_of_the_front_alone_becomes_a_whole_coloured_character(add_on):
+    truth = hypothesis(fingers=True)
+    whole = trimesh.Trimesh(truth.vertices, load_body(True).faces, process=False)
+    points, faces = trimesh.sample.sample_surface(whole, 10_000, seed=0)
+    points = points[whole.face_normals[faces, 1] < 0]
+    noisy = points + np.random.default_rng(0).normal(0, 3 * MM, points.shape)
+    paint(add_mesh("Cloud", noisy), colours_of(points))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(add_on.engine.queue, "Job", MadeUpEngine().job)
+        run("rig_scan")
+    game = run("make_game_character", triangles=6000, resolution=256)
+    assert is_closed(game.data)
+    assert off_surface(points, game).mean() < 2.5 * MM
+    assert np.quantile(off_surface(whole.sample(5000), game), 0.9) < 10 * MM
+    centres = world_points(game)[triangles_of(game)].mean(axis=1)
+    seen = cKDTree(points).query(centres)[0] < 10 * MM
+    assert np.median(np.abs(baked_at_faces(game) - srgb(colours_of(centres)))[seen]) < 0.02
 
 
 def test_faces_and_joints_keep_more_triangles(add_on):
