@@ -75,10 +75,12 @@ class _Carrier:
         return rows[part.donors]
 
     def _takes_point_values(self) -> bool:
-        self.whole &= self.same_mesh
+        self.whole &= self.rows is not None
         return self.rows is not None
 
     def _moved(self, values: Array) -> Array:
+        """From the old vertices to the new. What was on those that are gone, or were rebuilt, is lost."""
+        self.whole &= not np.delete(values, self.rows[self.rows >= 0], axis=0).any()
         return np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])[self.rows]
 
     def carry_groups(self, weights: Weights, added: list[int]) -> None:
@@ -106,7 +108,7 @@ class _Carrier:
                 layer.holding(np.full(len(mesh.polygons), layer.values[0, 0])).write(mesh)
             elif self.same_edges if layer.domain == "EDGE" else self.same_mesh:
                 layer.write(mesh)
-            elif layer.domain == "POINT" and self._takes_point_values() and layer.name not in mesh.attributes:
+            elif layer.domain == "POINT" and layer.name not in mesh.attributes and self._takes_point_values():
                 layer.holding(self._moved(layer.values)).write(mesh)
             else:
                 self.whole = False

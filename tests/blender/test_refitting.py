@@ -136,6 +136,14 @@ def test_where_the_new_mesh_differs_it_takes_what_it_can_and_the_old_one_is_kept
     assert '"Scan Rigged Edited"' in clicked.said()
 
 
+@pytest.mark.parametrize(("vertex", "is_kept"), [(4, False), (-1, True)], ids=["the scan's", "rebuilt"])
+def test_the_old_mesh_is_kept_only_if_a_group_has_lost_something(engine, rigged, vertex, is_kept):
+    rigged.vertex_groups.new(name="Mine").add([rigged.data.vertices[vertex].index], 1, "REPLACE")
+    engine.cut_triangles = [10, 5000, 9000]
+    run("refine")
+    assert bool(edited()) == is_kept
+
+
 def move_vertex(mesh):
     mesh.vertices[9].co.x += 0.001
     return lambda each: each.data.vertices[9].co.copy()
