@@ -16,7 +16,7 @@ from odin_engine.linking.finding import Stamped, find_model
 from odin_engine.linking.smpl_files import read_model
 from odin_engine.linking.ties import Ties, cached_ties
 from odin_engine.linking.topology import Topology, read_topology
-from odin_engine.linking.transfer import Transfer
+from odin_engine.linking.transfer import ModelTransfer
 from odin_engine.scan import Scan
 from odin_engine.schema.options import Options
 
@@ -26,7 +26,7 @@ class Link:
     ties: Ties
     carriers: tuple[BodyModel, BodyModel]
     """The built-in body on the user's vertices: without fingers, and with."""
-    transfer: Transfer | None
+    transfer: ModelTransfer | None
     """Into the user's own model, if that is what was linked."""
 
     def body(self, fingers: bool) -> BodyModel:
@@ -48,7 +48,7 @@ def _link_model(model: BodyModel, name: str, topology: Topology | None, folder: 
     model = replace(model, areas=model.areas * ties.exposed)
     plain, fingered = (ties.carrier(load_body(hands, device)) for hands in (False, True))
     return Link(
-        ties, (plain, fingered), Transfer.into(model if topology is None else topology.given_to(model))
+        ties, (plain, fingered), ModelTransfer.into(model if topology is None else topology.given_to(model))
     )
 
 

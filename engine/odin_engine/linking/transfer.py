@@ -17,9 +17,12 @@ from odin_engine.fitting.terms import Anchors
 from odin_engine.linking.smpl_files import without_face
 from odin_engine.schema.results import Hypothesis
 
-SKIN_SPACING, ANCHOR_SPACING = 0.03, 0.05
-SPREAD, HAND_SPREAD = 0.015, 0.005
+PROBE_SPACING_M, ANCHOR_SPACING_M = 0.03, 0.05
+"""Finer than any detail that pose and shape can follow. The offsets take up the rest."""
+SPREAD_M, HAND_SPREAD_M = 0.015, 0.005
+"""How far a vertex may lie from its place: about a fit's error, and on a hand, less than a finger."""
 SCAN_POINTS = 4096
+"""About one for each 2 cm square of skin, so that every probe has some."""
 TO_PLACES = Stage(steps=3, anchor_weight=1.0, pose_weight=0.1)
 # Held looser, the places give way to the model's own idea of how skin slides, which suits only people whom
 # it describes well. They already stand for what the scan lacks, so the skin need not seek the scan.
@@ -34,14 +37,14 @@ TO_SCAN = Stage(
 FINGERS_TO_PLACES = replace(TO_PLACES, steps=2, moving_joints=tuple(range(BODY_JOINTS, len(SMPLH_NAMES))))
 
 
-def on_joints(fit: Fit, names: tuple[str, ...], others: tuple[str, ...]) -> Fit:
+def _on_joints(fit: Fit, names: tuple[str, ...], others: tuple[str, ...]) -> Fit:
     """The fit for another skeleton. Joints that are new to it are at rest."""
     angles = torch.nn.functional.pad(fit.angles, (0, 0, 0, 1))
     return replace(fit, angles=angles[:, [names.index(name) if name in names else -1 for name in others]])
 
 
 @dataclass(frozen=True)
-class Transfer:
+class ModelTransfer:
     model: BodyModel
     probes: Probes
     """Of the model less its jaw and eyes, which a scan of a whole person says too little about."""
@@ -49,14 +52,14 @@ class Transfer:
     spreads: Float[Tensor, " anchors"]
 
     @classmethod
-    def into(cls, model: BodyModel) -> "Transfer":
+    def into(cls, model: BodyModel) -> "ModelTransfer":
         body = without_face(model)
-        even = Probes.on(body, ANCHOR_SPACING).vertices
+        even = Probes.on(body, ANCHOR_SPACING_M).vertices
         sides = () if body.joint_names == SMPL_NAMES else ("left", "right")
         anchored = torch.cat([even, *(hand_probes(body, side).vertices for side in sides)])
-        spreads = torch.full_like(anchored, HAND_SPREAD, dtype=torch.float32)
-        spreads[: len(even)] = SPREAD
-        return cls(model, Probes.on(body, SKIN_SPACING), anchored, spreads)
+        spreads = torch.full_like(anchored, HAND_SPREAD_M, dtype=torch.float32)
+        spreads[: len(even)] = SPREAD_M
+        return cls(model, Probes.on(body, PROBE_SPACING_M), anchored, spreads)
 
     @property
     def fitted_joints(self) -> tuple[str, ...]:
@@ -81,7 +84,7 @@ class Transfer:
             betas, offsets = places.new_tensor(like.betas), places.new_tensor(like.offsets)
             probes = probes.of_one_person(betas, offsets)
             anchored = anchored.of_one_person(betas, offsets[self.anchored])
-        fit = replace(on_joints(start, names, self.fitted_joints), betas=betas[None])
+        fit = replace(_on_joints(start, names, self.fitted_joints), betas=betas[None])
         if priors.scale is not None:
             fit = replace(fit, scale=priors.scale)
         anchors = Anchors(anchored, places[None, self.anchored], self.spreads[None])
@@ -90,7 +93,7 @@ class Transfer:
         for stage in stages:
             fit = fit_stage(fit, stage, probes, target.leading(SCAN_POINTS), anchors, priors)
 
-        fit = on_joints(fit, self.fitted_joints, self.model.joint_names)
+        fit = _on_joints(fit, self.fitted_joints, self.model.joint_names)
         return fit, self.offsets_to(fit, places) if like is None else offsets
 
     def offsets_to(self, fit: Fit, places: Float[Tensor, "verts 3"]) -> Float[Tensor, "verts 3"]:

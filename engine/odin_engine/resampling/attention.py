@@ -51,6 +51,7 @@ class PointAttention(nn.Module):
             edges, opposed = _edge_features(own, gather_rows(geometry, near))
             hidden = keys.view(-1, EDGE_WIDTH).index_select(0, (2 * near + opposed).flatten())
             hidden = hidden.addmm_(edges.flatten(1).T, self.position.weight.T)
+            # In place: a second array of this size takes fresh pages from the system for every patch.
             hidden = (
                 hidden.unflatten(0, near.shape).add_(self.query(self.norm(own.features))[:, None]).relu_()
             )
