@@ -90,7 +90,9 @@ def train_denoiser(run: Run, device: torch.device) -> None:
     """The weights that validate best go to registration.safetensors in the run's folder."""
     training, held_out = load_clips(run.clips)
     network = first_network(run, device)
-    wardrobe = Wardrobe(people_of(run.body, run.gender), run.garments and load_garments(run.garments))
+    wardrobe = Wardrobe(
+        people_of(run.body, run.gender), load_garments(run.garments) if run.garments else None
+    )
     examples = Examples(training, network, run.batch_size, run.seed + 1, wardrobe)
     unseen = Examples(held_out, network, run.batch_size, 0, wardrobe)
     validation = [unseen[number].to(device) for number in range(VALIDATION_BATCHES)]

@@ -106,7 +106,7 @@ def train_tightness(run: TightnessRun, device: torch.device) -> None:
     """The weights that validate best go to tightness.safetensors in the run's folder."""
     run.out.mkdir(parents=True, exist_ok=True)
     training, held_out = load_clips(run.clips)
-    wardrobe = Wardrobe(None, run.garments and load_garments(run.garments))
+    wardrobe = Wardrobe(None, load_garments(run.garments) if run.garments else None)
     validation = Misfits(*(rows.to(device).float() for rows in _examples(run, held_out, wardrobe, range(1))))
     examples = _examples(run, training, wardrobe, range(1, 1 - -run.scans // SCANS_PER_FILE))
     body, cells = load_body(), load_cells(CPU)
