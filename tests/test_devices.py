@@ -118,6 +118,7 @@ def test_a_sequence_keeps_its_shape_when_the_gpu_fills_up_part_way(scans, monkey
 
     monkeypatch.setattr(device, "cuda_obstacle", lambda: None)
     monkeypatch.setattr(sequences, "models_for", filling_up)
+    monkeypatch.setattr(own_models, "choose_device", lambda name: torch.device("cpu"))
     with pytest.warns(OdinWarning):
         first, *later = register_sequence([scans[1]] * 3, replace(FAST, device="auto"))
     assert next(calls) == 2

@@ -24,7 +24,7 @@ from odin_engine.registration.models import load_models
 from odin_engine.registration.predict.diffusion import sample
 from odin_engine.registration.predict.hypotheses import group_samples
 from odin_engine.registration.predict.prediction import OrderedSamples, Prediction, Sampling
-from odin_engine.schema.arrays import FIT_KEYS, BindingArrays, BodyArrays, ResultArrays
+from odin_engine.schema.arrays import FIT_KEYS, BareArrays, BindingArrays, BodyArrays, ResultArrays
 
 FAST = Options(quality="fast")
 
@@ -151,7 +151,9 @@ def test_the_worker_adds_fingers_to_a_stored_fit_and_answers_by_the_schema(store
     assert marked.any() and (answer["character_joints"][marked, 0] == 9).all()
 
     schema = get_type_hints(ResultArrays) | get_type_hints(BindingArrays) | get_type_hints(BodyArrays)
-    assert set(answer) == {key for key in schema if not key.startswith("scan_")}
+    assert answer.pop("people") == 1
+    schema |= get_type_hints(BareArrays)
+    assert set(answer) == {key for key in schema if not key.startswith(("scan_", "girth_"))}
     with jaxtyped("context"):
         assert [key for key, rows in answer.items() if not isinstance(rows, schema[key])] == []
 

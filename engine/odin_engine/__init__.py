@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from odin_engine.scan import Scan as Scan
     from odin_engine.schema.binding import Marks as Marks
     from odin_engine.schema.options import Options as Options
+    from odin_engine.schema.options import Pin as Pin
     from odin_engine.schema.results import Registration as Registration
 
 if folder := os.getenv("ODIN_DLL_FOLDER"):
@@ -33,6 +34,7 @@ MODULES = {
     "OdinError": "errors",
     "OdinWarning": "errors",
     "Options": "schema.options",
+    "Pin": "schema.options",
     "Registration": "schema.results",
     "ResampleOptions": "resampling.options",
     "Scan": "scan",

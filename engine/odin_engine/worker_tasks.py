@@ -1,5 +1,6 @@
 """The worker's tasks that need PyTorch. Each takes arrays and JSON options, and gives arrays."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -9,7 +10,7 @@ import numpy as np
 import odin_engine
 from odin_engine.body.asset import load_body
 from odin_engine.body.model import BodyModel
-from odin_engine.body.skeleton import SMPL_NAMES
+from odin_engine.body.skeleton import SMPL_NAMES, SMPLH_NAMES
 from odin_engine.errors import OdinError
 from odin_engine.formats.frames import ScanFiles, natural_order
 from odin_engine.geometry.up_axis import Z_UP_FROM
@@ -29,11 +30,13 @@ from odin_engine.schema.arrays import (
     BodyArrays,
     ClipArrays,
     MarkArrays,
+    PeopleArrays,
+    PinArrays,
     ResultArrays,
     merged,
 )
 from odin_engine.schema.binding import Marks
-from odin_engine.schema.options import METRES_PER_UNIT, Options
+from odin_engine.schema.options import METRES_PER_UNIT, Options, Pin
 from odin_engine.schema.results import Registration
 
 Settings = dict[str, Any]
@@ -71,9 +74,33 @@ def scan_of(arrays: Arrays) -> Scan:
 
 
 def _for_blender(registration: Registration, options: Options) -> Arrays:
-    # Blender builds the character, so the scan's own binding would only cost time.
-    result = {key: value for key, value in registration.arrays().items() if not key.startswith("scan_")}
-    return merged(result, _model_arrays(body_of(result, options)[0]))
+    first, *further = (
+        # Blender builds the character, so the scan's own binding would only cost time.
+        {key: value for key, value in one.arrays().items() if not key.startswith("scan_")}
+        for one in (registration, *registration.others)
+    )
+    numbered = {f"person{n}_{key}": value for n, one in enumerate(further, 2) for key, value in one.items()}
+    people = PeopleArrays(people=np.array(1 + len(further)))
+    return merged(first, numbered, people, _model_arrays(body_of(first, options)[0]))
+
+
+def _others_of(arrays: Arrays) -> dict[str, Any]:
+    """As `refine` and `bind` take them."""
+    prefixes = [key.removesuffix("poses") for key in arrays if re.fullmatch(r"other\d+_poses", key)]
+    others = [
+        {key.removeprefix(one): arrays[key] for key in arrays if key.startswith(one)} for one in prefixes
+    ]
+    return {"others": others, "keeps_scenery": bool(arrays.get("keeps_scenery", True))}
+
+
+def _pins_of(arrays: PinArrays) -> list[Pin]:
+    rows = arrays.get("pin_places", ()), arrays.get("pin_joints", ()), arrays.get("pin_vertices", ())
+    return [
+        Pin(place.tolist(), joint=SMPLH_NAMES[joint])
+        if joint >= 0
+        else Pin(place.tolist(), vertex=int(vertex))
+        for place, joint, vertex in zip(*rows, strict=True)
+    ]
 
 
 def _marks_of(arrays: Arrays) -> Marks:
@@ -88,14 +115,17 @@ def register(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
 
 def refine(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     options, scan = Options(**settings), scan_of(arrays)
-    registration = odin_engine.refine(scan, arrays["joint_frames"], options, report, marks=_marks_of(arrays))
+    given = {"marks": _marks_of(arrays), "pins": _pins_of(cast(PinArrays, arrays)), **_others_of(arrays)}
+    registration = odin_engine.refine(scan, arrays["joint_frames"], options, report, **given)
     return _for_blender(registration, options)
 
 
 def bind(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     """Beside the scan, `arrays` has the keys of FitArrays, `body_hash`, and `unit` if there is one."""
     options = Options(**settings)
-    registration = odin_engine.bind(scan_of(arrays), arrays, options, report, marks=_marks_of(arrays))
+    registration = odin_engine.bind(
+        scan_of(arrays), arrays, options, report, marks=_marks_of(arrays), **_others_of(arrays)
+    )
     return _for_blender(registration, options)
 
 

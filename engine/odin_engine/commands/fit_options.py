@@ -33,5 +33,5 @@ def add_fit_options(parser: argparse.ArgumentParser) -> None:
 
 
 def fit_options(args: argparse.Namespace) -> Options:
-    names = (field.name for field in fields(Options) if field.name not in ("fingers", "skin"))
+    names = (field.name for field in fields(Options) if field.name not in ("fingers", "skin", "people"))
     return Options(**{name: getattr(args, name) for name in names})

@@ -4,8 +4,10 @@ import argparse
 import io
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 from zipfile import ZipFile
@@ -28,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="SCAN",
-        help="a mesh or a point cloud of one person, or a folder of them",
+        help="a mesh or a point cloud of people, or a folder of them",
     )
     add_batch_options(parser, ".npz")
     parser.add_argument(
@@ -45,20 +47,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--batch-size", type=positive, help="scans to fit at once (default: 1 on a CPU, up to 32 on a GPU)"
     )
+    parser.add_argument(
+        "--people", type=positive, metavar="N", help="at most so many in each scan (default: all)"
+    )
     add_fit_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     fingers = args.skin if args.fingers is None else args.fingers
-    options = replace(fit_options(args), fingers=fingers, skin=args.skin)
+    options = replace(fit_options(args), fingers=fingers, skin=args.skin, people=args.people)
     if args.sequence:
         return _register_in_order(args, options)
-    job = partial(_register_apart, options, args.columns, args.batch_size)
+    job = partial(_register_apart, options, args.columns, args.batch_size, args.overwrite)
     return for_each_file(args.scans, args, ".npz", options, job)
 
 
 def _register_apart(
-    options: Options, columns: str, batch_size: int | None, outputs: Sequence[Output]
+    options: Options, columns: str, batch_size: int | None, overwrite: bool, outputs: Sequence[Output]
 ) -> Iterator[Outcome]:
     from odin_engine import read_scan, register_many
 
@@ -82,7 +87,7 @@ def _register_apart(
         yield (
             (output, result)
             if isinstance(result, OdinError)
-            else attempt(output, partial(_save, result, output))
+            else attempt(output, partial(_save, result, output, overwrite))
         )
     yield from unread
 
@@ -98,18 +103,37 @@ def _register_in_order(args: argparse.Namespace, options: Options) -> int:
         return 1
     if not (args.resume and all(output.is_current() for output in outputs)):
         for registration, output in zip(track(scans, options), outputs, strict=True):
-            print(f"{output.target}: {_save(registration, output)}")
+            print(f"{output.target}: {_save(registration, output, args.overwrite)}")
     return 0
 
 
-def _save(registration: "Registration", output: Output) -> str:
+def _of_person(output: Output, number: int) -> Output:
+    return replace(output, target=output.target.with_suffix(f".person{number}.npz"))
+
+
+def _write(registration: "Registration", output: Output) -> None:
     import numpy as np
 
     np.savez(content := io.BytesIO(), **registration.arrays())
     with ZipFile(content, "a") as archive:
         archive.comment = output.stamp
     output.write(content.getvalue())
-    confidence = registration.best.confidence
-    warning = " (check this fit)" if confidence < 0.5 else ""
+
+
+def _save(registration: "Registration", output: Output, overwrite: bool) -> str:
+    """The first person's file is written last, so that --resume takes it to mean that all are there."""
+    further = [(one, _of_person(output, number)) for number, one in enumerate(registration.others, 2)]
+    for _, own in () if overwrite else further:
+        own.check_replaceable()
+    for one, own in (*further, (registration, output)):
+        _write(one, own)
+    # An earlier run may have found more people. A file that is not its unchanged result stays.
+    with suppress(OdinError):
+        for number in count(len(further) + 2):
+            if not (stale := _of_person(output, number)).target.exists():
+                break
+            stale.check_replaceable()
+            stale.target.unlink()
     unit = f", unit {registration.unit}" if registration.unit else ""
-    return f"confidence {confidence:.2f}{warning}{unit}, {registration.seconds:.2f} s"
+    lines = [f"{registration.best.summary()}{unit}, {registration.seconds:.2f} s"]
+    return "\n".join(lines + [f"{own.target}: {one.best.summary()}" for one, own in further])

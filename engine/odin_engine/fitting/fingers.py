@@ -12,10 +12,12 @@ from odin_engine.body.postures import RELAXED_CURL, hand, on_both_sides
 from odin_engine.body.skeleton import BODY_JOINTS
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.matching import Target, scan_to_skin, skin_to_scan
+from odin_engine.fitting.pins import Pins
 from odin_engine.fitting.prior import load_prior
 from odin_engine.fitting.probes import Probes
 from odin_engine.fitting.stage import Priors, Stage, fit_stage
 from odin_engine.geometry.neighbours import Neighbours
+from odin_engine.geometry.rotations import rotate, to_matrix
 
 SIDES = ("left", "right")
 
@@ -43,8 +45,14 @@ class HandConfig:
     score_reach_m: float = 0.01
     explained_share: float = 0.7
     """Of a hand's score. The rest is how much of it is covered, since a scan often lacks one side."""
-    least_score: float = 0.3
-    """Under this the scan shows no hand there, and the fingers stay relaxed."""
+    least_score: float = 0.38
+    """Under this the scan shows no hand, and the fingers stay relaxed. A jacket's flap has scored 0.33."""
+    sure_score: float = 0.8
+    """Under this the hand is also tried turned over. Real ones score from 0.5, and modelled ones 0.9."""
+    turned_roll_rad: float = 2.0
+    """As far as the elbow and the wrist twist together."""
+    turning_margin: float = 0.04
+    """By which the turned hand must score better, since the network's way is the likelier."""
 
 
 HANDS = HandConfig()
@@ -73,6 +81,18 @@ def _curled_copies(fit: Fit, body: BodyModel, fingers: list[int]) -> Fit:
     return copies
 
 
+def _turned_over(fit: Fit, body: BodyModel, side: str) -> Fit:
+    """With the hand pointing as it did, and the forearm rolled as far as it goes the other way."""
+    angles = fit.angles.clone()
+    elbow, wrist = (body.joint_names.index(f"{side}_{name}") for name in ("elbow", "wrist"))
+    twist = torch.where(angles[:, elbow, 0] + angles[:, wrist, 0] > 0, -0.5, 0.5) * HANDS.turned_roll_rad
+    # Twisting the forearm carries the wrist's swing round with it, so that is turned back.
+    back = torch.nn.functional.pad((angles[:, elbow, 0] - twist)[:, None], (0, 2))
+    angles[:, wrist] = rotate(to_matrix(back), angles[:, wrist])
+    angles[:, [elbow, wrist], 0] = twist[:, None]
+    return replace(fit, angles=angles)
+
+
 def _points_of_hand(target: Target, fit: Fit, starts: Fit, body: BodyModel, side: str) -> Target:
     posed = starts.posed(hand_probes(body, side).body)
     knuckle = posed.joints[0, body.joint_names.index(f"{side}_middle1")]
@@ -93,16 +113,27 @@ def _score_hands(fits: Fit, probes: Probes, target: Target) -> Float[Tensor, " f
     return HANDS.explained_share * explained + (1 - HANDS.explained_share) * covered
 
 
-def _fit_hand(fit: Fit, body: BodyModel, side: str, target: Target) -> Fit:
+def _fit_hand(fit: Fit, body: BodyModel, side: str, target: Target, pins: Pins | None) -> Fit:
     joints, probes = _hand_joints(body, side), hand_probes(body, side)
     starts = _curled_copies(fit, body, joints[1:])
-    near = _points_of_hand(target, fit, starts, body, side)
+    turned_starts = _turned_over(starts[::2], body, side)
+    near = _points_of_hand(target, fit, Fit.stack([starts, turned_starts]), body, side)
     if near.points.shape[1] < HANDS.fewest_points:
         return fit
-    priors = Priors(load_prior(body.joint_names, fit.scale.device))
-    fits = fit_stage(starts, replace(HANDS.stage, moving_joints=tuple(joints)), probes, near, None, priors)
-    score, best = _score_hands(fits, probes, near).max(0)
-    return fits[best[None]] if score > HANDS.least_score else fit
+    stage = replace(HANDS.stage, moving_joints=tuple(joints))
+    priors = Priors(load_prior(body.joint_names, fit.scale.device), pins=pins)
+
+    def best_of(starts: Fit) -> tuple[float, Fit]:
+        fits = fit_stage(starts, stage, probes, near, None, priors)
+        score, best = _score_hands(fits, probes, near).max(0)
+        return float(score), fits[best[None]]
+
+    score, best = best_of(starts)
+    if score < HANDS.sure_score:
+        turned_score, turned = best_of(turned_starts)
+        if turned_score > score + HANDS.turning_margin:
+            score, best = turned_score, turned
+    return best if score > HANDS.least_score else fit
 
 
 def relaxed_fingers(fit: Fit, body: BodyModel) -> Fit:
@@ -110,10 +141,10 @@ def relaxed_fingers(fit: Fit, body: BodyModel) -> Fit:
     return replace(fit, angles=torch.cat([fit.angles[:, :BODY_JOINTS], fingers.expand(len(fit), -1, -1)], 1))
 
 
-def fit_fingers(fit: Fit, body: BodyModel, target: Target, noise_m: float) -> Fit:
+def fit_fingers(fit: Fit, body: BodyModel, target: Target, noise_m: float, pins: Pins | None = None) -> Fit:
     """One fit with its fingers fitted where the scan shows them, and relaxed where it does not."""
     fit = relaxed_fingers(fit, body)
     if noise_m < HANDS.noisiest_m:
         for side in SIDES:
-            fit = _fit_hand(fit, body, side, target)
+            fit = _fit_hand(fit, body, side, target, pins)
     return fit

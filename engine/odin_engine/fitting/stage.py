@@ -9,6 +9,7 @@ from torch import Tensor
 from odin_engine.fitting import terms
 from odin_engine.fitting.fit import Fit, Layout
 from odin_engine.fitting.matching import Target
+from odin_engine.fitting.pins import Pins
 from odin_engine.fitting.prior import PosePrior
 from odin_engine.fitting.probes import Probes
 from odin_engine.fitting.solver import Term, solve
@@ -42,6 +43,7 @@ class Priors:
     height_m: float | None = None
     previous_angles: Float[Tensor, "1 joints 3"] | None = None
     """In a sequence, those of the frame before."""
+    pins: Pins | None = None
 
     def __getitem__(self, fits: Tensor | list[int]) -> "Priors":
         return self if self.scale is None else replace(self, scale=self.scale[fits])
@@ -64,11 +66,11 @@ def fit_stage(
     extra_terms: Sequence[Term] = (),
 ) -> Fit:
     chosen: list[Term] = []
+    betas = Layout.of(probes.body).beta_count
     if stage.surface_weight:
         weights = stage.reach_m, stage.surface_weight, stage.skin_to_scan_share
         chosen.append(terms.SurfaceTerm(probes, probes.rest_normals(fit.betas), target, *weights))
     if anchors is not None:
-        betas = Layout.of(probes.body).beta_count
         chosen.append(terms.AnchorTerm(anchors.leading(betas), stage.anchor_weight))
     chosen += [
         terms.CollisionTerm.of(probes),
@@ -80,6 +82,8 @@ def fit_stage(
         chosen.append(terms.ScaleTerm(priors.scale))
     if priors.height_m is not None:
         chosen.append(terms.HeightTerm(probes.whole, priors.height_m))
+    if priors.pins is not None:
+        chosen.append(priors.pins.term(probes.whole, betas))
     chosen.append(terms.DampingTerm())
     if priors.previous_angles is not None:
         chosen.append(terms.InertiaTerm(priors.previous_angles, stage.inertia_weight))

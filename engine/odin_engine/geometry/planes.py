@@ -25,6 +25,8 @@ class PlaneConfig:
     """Of the points. A smaller plane does not mislead the network."""
     most_beside: float = 0.25
     """Points in the layers on both sides of a sheet, as a share of its own. A slice of a body has 2."""
+    least_width: float = 8.0
+    """A sheet's lesser standard deviation, in half thicknesses. People standing in a row have under 7."""
     thickest_board: float = 0.08
     """The underside of a turntable lies this close to its top."""
     least_overhang: float = 0.19
@@ -87,6 +89,8 @@ def is_support(slab: Slab, points: Points) -> bool:
     inside = heights <= slab.half_thickness
     beside = ~inside & (heights < 3 * slab.half_thickness)
     if inside.mean() < PLANES.least_share or beside.sum() > PLANES.most_beside * inside.sum():
+        return False
+    if np.linalg.eigvalsh(np.cov(points[inside].T))[1] < (PLANES.least_width * slab.half_thickness) ** 2:
         return False
     rest = points[heights > max(slab.half_thickness, PLANES.thickest_board * spread(points))]
     if len(rest) < 0.01 * len(points):

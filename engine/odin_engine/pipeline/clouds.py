@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy.spatial import cKDTree
 
-from odin_engine.pipeline.stored import _restore, body_of
+from odin_engine.pipeline.stored import body_of, restore
 from odin_engine.progress import Progress, silent, within
 from odin_engine.rigging.bind import bind_scan
 from odin_engine.scan import Scan
@@ -31,7 +31,7 @@ def close_cloud(
     attribute can follow.
     """
     body = body_of(stored, replace(options, device="cpu"))[0]
-    fit = _restore(cast(FitArrays, stored), body)
+    fit = restore(cast(FitArrays, stored), body)
     surface = surface_of(cloud, fit, body, options.device, within(report, 0, 0.85))
     report("Completing what was not seen", 0.85)
     character = bind_scan(surface, fit, body).character

@@ -3,14 +3,18 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 import torch
 from jaxtyping import Float
 
+from odin_engine.body.model import BodyModel
 from odin_engine.device import with_cpu_fallback
 from odin_engine.pipeline.own_models import OutputBody, models_for
+from odin_engine.pipeline.people import Company
+from odin_engine.pipeline.stored import Stored, company_of
 from odin_engine.progress import Progress, silent, within
 from odin_engine.registration.effort import EFFORTS
 from odin_engine.registration.fit.detail import add_fingers, add_offsets
@@ -23,23 +27,31 @@ from odin_engine.registration.isolate.rough_pose import RoughPose
 from odin_engine.registration.predict.prediction import predict
 from odin_engine.registration.search import search_further
 from odin_engine.registration.units import priors_for
-from odin_engine.rigging.bind import bind_scan
 from odin_engine.scan import Scan
 from odin_engine.schema.binding import Marks
-from odin_engine.schema.options import Options
+from odin_engine.schema.options import Options, Pin
 from odin_engine.schema.results import Registration
+
+
+@dataclass(frozen=True)
+class _Given:
+    """What the user says of a scan. A batch of several scans has none of it."""
+
+    rough: RoughPose | None = None
+    marks: Marks = Marks()
+    company: Company = field(default_factory=Company)
 
 
 @torch.no_grad()
 def _run_method(
-    scans: Sequence[Scan], options: Options, report: Progress, rough: RoughPose | None, marks: Marks
+    scans: Sequence[Scan], options: Options, report: Progress, given: _Given
 ) -> list[Registration]:
     report("Loading the engine", 0.0)
     models, output, effort = models_for(options), OutputBody.of(options), EFFORTS[options.quality]
     started = time.perf_counter()
 
     report("Isolating the figure", 0.03)
-    isolated = _isolate_each(scans, options, models.device, rough)
+    isolated = _isolate_each(scans, options, models.device, given)
     candidates = [denoise(one.largest) for one in isolated]
 
     report("Diffusing the body's points", 0.13)
@@ -47,11 +59,11 @@ def _run_method(
 
     report("Fitting pose and shape", 0.39)
     fits = fit_bodies(predictions, models, effort.refinement, priors_for(predictions, models, options))
-    people = score_fits(fits, models)
-    people = [
+    groups = [
         search_further(*each, models, options, within(report, 0.55, 0.6))
-        for each in zip(isolated, people, strict=True)
+        for each in zip(isolated, score_fits(fits, models), strict=True)
     ]
+    people = [person for group in groups for person in group]
 
     report("Finding the body under the clothes", 0.6)
     people = undress(people, models, priors_for([person.prediction for person in people], models, options))
@@ -60,50 +72,52 @@ def _run_method(
         people = [add_fingers(person) for person in people]
     report("Fitting the surface", 0.75)
     people = add_offsets(people, effort.detail_points)
-    results = [output.transfer(person, models) for person in people]
+    transferred = (output.transfer(person, models) for person in people)
+    results = [[*islice(transferred, len(group))] for group in groups]
 
     if options.skin:
         report("Skinning the scan", 0.85)
-        results = [
-            replace(result, binding=bind_scan(scan, result.best, output.body, marks))
-            for scan, result in zip(scans, results, strict=True)
-        ]
+        results = [_bound(*each, output.body, given) for each in zip(scans, results, strict=True)]
     report("Done", 1.0)
-    return [replace(result, seconds=(time.perf_counter() - started) / len(scans)) for result in results]
+    seconds = (time.perf_counter() - started) / len(scans)
+    timed = ([replace(one, seconds=seconds) for one in group] for group in results)
+    return [replace(first, others=tuple(others)) for first, *others in timed]
+
+
+def _bound(scan: Scan, people: list[Registration], body: BodyModel, given: _Given) -> list[Registration]:
+    bindings = given.company.bind(scan, [(one.best, body) for one in people], given.marks)
+    return [replace(one, binding=binding) for one, binding in zip(people, bindings, strict=True)]
 
 
 def _isolate_each(
-    scans: Sequence[Scan], options: Options, device: torch.device, rough: RoughPose | None
+    scans: Sequence[Scan], options: Options, device: torch.device, given: _Given
 ) -> list[Isolated]:
     count = EFFORTS[options.quality].points(options.fingers)
 
     def job(scan: Scan) -> Isolated:
-        return isolate(scan, count, np.random.default_rng(options.seed), device, rough)
+        hidden = given.company.hidden(scan, given.marks)
+        return isolate(scan, count, np.random.default_rng(options.seed), device, given.rough, hidden)
 
     # Isolating is the work of numpy and scipy, which a GPU would otherwise wait for scan by scan.
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         return list((pool.map if len(scans) > 1 else map)(job, scans))
 
 
-def register_together(
-    scans: Sequence[Scan],
-    options: Options,
-    report: Progress = silent,
-    rough: RoughPose | None = None,
-    marks: Marks = Marks(),
-) -> list[Registration]:
-    """As one batch, whose time they share equally."""
-    for scan in scans:
-        marks.check(len(scan.points))
+def _run(scans: Sequence[Scan], options: Options, report: Progress, given: _Given) -> list[Registration]:
     return with_cpu_fallback(
-        options.device, lambda name: _run_method(scans, replace(options, device=name), report, rough, marks)
+        options.device, lambda name: _run_method(scans, replace(options, device=name), report, given)
     )
+
+
+def register_together(scans: Sequence[Scan], options: Options) -> list[Registration]:
+    """As one batch, whose time they share equally."""
+    return _run(scans, options, silent, _Given())
 
 
 def register(
     scan: Scan, options: Options = Options(), report: Progress = silent, *, marks: Marks = Marks()
 ) -> Registration:
-    """Fit the body to a scan of one person, in any pose, orientation, unit and place."""
+    """Fit the body to each person in a scan, in any pose, orientation, unit and place."""
     return refine(scan, None, options, report, marks=marks)
 
 
@@ -114,7 +128,20 @@ def refine(
     report: Progress = silent,
     *,
     marks: Marks = Marks(),
+    pins: Sequence[Pin] = (),
+    others: Sequence[Stored] = (),
+    keeps_scenery: bool = True,
 ) -> Registration:
-    """As `register`, from a rough pose: joint-to-scan transforms of at least SMPL's first 22 joints."""
-    rough = None if joint_frames is None else RoughPose.of(joint_frames)
-    return register_together([scan], options, report, rough, marks)[0]
+    """As `register` for one person, from joint-to-scan transforms of at least SMPL's first 22 joints.
+
+    `others` are the stored fits of the scan's other people, whose points are left to them.
+    """
+    marks.check(len(scan.points))
+    given = _Given(marks=marks)
+    if joint_frames is not None:
+        on_cpu = replace(options, device="cpu")
+        rough = RoughPose.of(joint_frames, OutputBody.of(on_cpu).on_built_in(pins) if pins else ())
+        given = _Given(
+            rough, marks, company_of(others, keeps_scenery, on_cpu).apart_from(rough.frames[:, :3, 3])
+        )
+    return _run([scan], options, report, given)[0]

@@ -1,5 +1,6 @@
 """What the options put in place of the built-in models: a pose prior, and the body that results are for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from odin_engine.body.asset import load_body
 from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import SMPL_NAMES
 from odin_engine.device import choose_device
+from odin_engine.errors import OdinError
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.prior import PosePrior, load_prior
 from odin_engine.fitting.stage import Priors
@@ -20,7 +22,7 @@ from odin_engine.registration.fit.undress import without_clothes
 from odin_engine.registration.models import Models, load_models
 from odin_engine.registration.results import to_registration
 from odin_engine.registration.units import guess_unit, priors_for
-from odin_engine.schema.options import Options
+from odin_engine.schema.options import Options, Pin
 from odin_engine.schema.results import Registration
 
 
@@ -56,6 +58,16 @@ class OutputBody:
         """Whether they are asked for, and the body has them."""
         return self.options.fingers and self.body.joint_names != SMPL_NAMES
 
+    def on_built_in(self, pins: Sequence[Pin]) -> list[Pin]:
+        """With each vertex of this body replaced by the built-in body's nearest."""
+        count = len(self.body.template)
+        if wrong := [pin.vertex for pin in pins if pin.vertex is not None and not 0 <= pin.vertex < count]:
+            raise OdinError(f"The body has no vertex {wrong[0]} to pin: it has {count:,}.")
+        if self.link is None:
+            return list(pins)
+        nearest = self.link.ties.corners.take_along_dim(self.link.ties.shares.argmax(1, keepdim=True), 1)
+        return [pin if pin.vertex is None else replace(pin, vertex=int(nearest[pin.vertex])) for pin in pins]
+
     def transfer(
         self, person: FittedPerson, models: Models, earlier: Registration | None = None
     ) -> Registration:
@@ -83,7 +95,7 @@ class OutputBody:
         prior = _pose_prior(self.options, link.transfer.fitted_joints, models.device)
         if earlier is None:
             sized = replace(self.options, unit=unit or None)
-            like, priors = None, replace(priors_for([prediction], models, sized), pose=prior)
+            like, priors = None, replace(priors_for([prediction], models, sized), pose=prior, pins=None)
         else:
             scale = person.offsets.new_tensor([earlier.best.scale / prediction.candidate.size])
             like, priors = earlier.best, Priors(prior, scale)

@@ -101,10 +101,10 @@ def _find_shape(scans: Sequence[Scan], models: Models, options: Options, rng: np
     for index in dict.fromkeys(int(share * len(scans)) for share in TRACKING.shape_frames):
         with _naming_frame(index):
             tried.append(find_person(scans[index], models, replace(options, fingers=False), rng).best_only())
-        sure = [one for one in tried if one.confidence > TRACKING.least_confidence]
+        sure = [one for one in tried if one.seen_confidence > TRACKING.least_confidence]
         if len(sure) > len(scans) // TRACKING.frames_per_shape_frame:
             break
-    chosen = sure or [max(tried, key=lambda one: one.confidence)]
+    chosen = sure or [max(tried, key=lambda one: one.seen_confidence)]
     chosen = undress(chosen, models, priors_for([one.prediction for one in chosen], models, options))
     chosen = add_offsets(chosen, EFFORTS[options.quality].detail_points)
 

@@ -1,7 +1,7 @@
 """Binding a scan to a fit that was stored, with no second registration."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -20,6 +20,7 @@ from odin_engine.fitting.matching import distances_to
 from odin_engine.fitting.offsets import fit_offsets
 from odin_engine.geometry.rotations import to_matrix
 from odin_engine.pipeline.own_models import OutputBody, body_for
+from odin_engine.pipeline.people import Company
 from odin_engine.progress import Progress, silent
 from odin_engine.registration.effort import EFFORTS
 from odin_engine.registration.isolate.candidates import Candidate
@@ -27,12 +28,18 @@ from odin_engine.registration.isolate.rough_pose import RoughPose
 from odin_engine.registration.isolate.sampler import Sampler
 from odin_engine.registration.predict.target import make_target
 from odin_engine.registration.results import registration_of, to_hypothesis
-from odin_engine.rigging.bind import bind_scan
 from odin_engine.scan import Scan
 from odin_engine.schema.arrays import FIT_KEYS, FitArrays
 from odin_engine.schema.binding import Marks
 from odin_engine.schema.options import Options
 from odin_engine.schema.results import Hypothesis, Registration
+
+Stored = Registration | Mapping[str, np.ndarray]
+"""A fit of one person: a Registration, or the arrays of a result file."""
+
+
+def _arrays_of(stored: Stored) -> Mapping[str, np.ndarray]:
+    return stored.arrays() if isinstance(stored, Registration) else stored
 
 
 def _to_fit(poses: np.ndarray, betas: np.ndarray, body: BodyModel) -> Fit:
@@ -44,7 +51,7 @@ def _to_fit(poses: np.ndarray, betas: np.ndarray, body: BodyModel) -> Fit:
     return Fit(rotations[:, 0], angles, shape, shape.new_ones(1), shape.new_zeros(1, 3))
 
 
-def _restore(stored: FitArrays, body: BodyModel) -> Hypothesis:
+def restore(stored: FitArrays, body: BodyModel) -> Hypothesis:
     fit, scale = _to_fit(stored["poses"], stored["betas"], body), float(stored["scale"])
     quality = float(stored["confidence"]), stored["part_confidence"], stored["distances"]
     offsets = body.template.new_tensor(stored["offsets"])
@@ -89,30 +96,38 @@ def body_of(stored: Mapping[str, np.ndarray], options: Options) -> tuple[BodyMod
     raise OdinError("The fit was stored for another body model. Name that model's files.")
 
 
+def company_of(others: Sequence[Stored], keeps_scenery: bool, options: Options) -> Company:
+    bodies = [(arrays, body_of(arrays, options)[0]) for arrays in map(_arrays_of, others)]
+    return Company([(restore(cast(FitArrays, arrays), body), body) for arrays, body in bodies], keeps_scenery)
+
+
 @torch.no_grad()
 def bind(
     scan: Scan,
-    stored: Registration | Mapping[str, np.ndarray],
+    stored: Stored,
     options: Options = Options(),
     report: Progress = silent,
     *,
     marks: Marks = Marks(),
+    others: Sequence[Stored] = (),
+    keeps_scenery: bool = True,
 ) -> Registration:
-    """Bind a scan to its best stored fit: a Registration, or the arrays of a result file.
+    """Bind a scan to its best stored fit. `others` are the fits of the scan's other people.
 
     With `options.fingers`, a fit of 24 joints gains fingers first.
     """
     report("Loading the engine", 0.0)
     marks.check(len(scan.points))
-    arrays, started = stored.arrays() if isinstance(stored, Registration) else stored, time.perf_counter()
+    arrays, started = _arrays_of(stored), time.perf_counter()
+    company = company_of(others, keeps_scenery, replace(options, device="cpu"))
     # Binding is the work of numpy and scipy, so a GPU would add only its start-up.
     body, options = body_of(arrays, replace(options, device="cpu"))
-    best, output = _restore(cast(FitArrays, arrays), body), OutputBody.of(options)
+    best, output = restore(cast(FitArrays, arrays), body), OutputBody.of(options)
     if output.body.joint_names != body.joint_names:
         report("Fitting the fingers", 0.1)
         best = _with_fingers(best, scan, body, output)
     report("Skinning the scan", 0.3)
-    binding = bind_scan(scan, best, output.body, marks)
+    (binding,) = company.apart_from(best.joints).bind(scan, [(best, output.body)], marks)
     report("Done", 1.0)
     best = replace(best, girth_spreads_m=arrays.get("girth_spreads_m"))
     result = registration_of(output.body, [best], str(arrays.get("unit", "")))

@@ -1,6 +1,7 @@
 """The person's true size, where the caller knows the unit or the height, or the unit can be told."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -39,10 +40,11 @@ def check_unit(person: FittedPerson, models: Models, options: Options) -> None:
 
 
 def priors_for(predictions: Sequence[Prediction], models: Models, options: Options) -> Priors:
-    """The pose prior, and what the options fix of each prediction's size."""
+    """The pose prior, and what the options fix of each prediction's size. Pins come only with a lone scan."""
+    priors = Priors(models.prior, pins=predictions[0].candidate.pins())
     if options.unit is None:
-        return Priors(models.prior, height_m=options.height_m)
+        return replace(priors, height_m=options.height_m)
     # An object of no human size is still fitted, to learn whether the person is elsewhere in the scan.
     metres = np.multiply([one.candidate.size for one in predictions], METRES_PER_UNIT[options.unit])
     metres = metres.clip(*np.divide(HUMAN_HEIGHTS_M, _mean_height_m(models)))
-    return Priors(models.prior, scale=models.body.template.new_tensor(1 / metres))
+    return replace(priors, scale=models.body.template.new_tensor(1 / metres))

@@ -30,6 +30,22 @@ class MarkArrays(TypedDict, total=False):
     marked_elsewhere: Bool[np.ndarray, " points"]
 
 
+class PinArrays(TypedDict, total=False):
+    """Each pin has a joint or a vertex, and -1 for the other."""
+
+    pin_places: Float[np.ndarray, "pins 3"]
+    pin_joints: Int[np.ndarray, " pins"]
+    pin_vertices: Int[np.ndarray, " pins"]
+
+
+class PeopleArrays(TypedDict, total=False):
+    """An answer repeats its keys for each further person, after `person2_` and so on. A request to refine or
+    to bind one person may hold the others' FitArrays and `body_hash`, after `other0_` and so on."""
+
+    people: Int[np.ndarray, ""]
+    keeps_scenery: Bool[np.ndarray, ""]
+
+
 class FitArrays(TypedDict):
     """All that must be stored of one hypothesis: the rest of a result follows from these and the body."""
 

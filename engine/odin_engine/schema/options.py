@@ -1,8 +1,11 @@
 """What a caller may choose. No torch here, so that the command's help is quick."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from odin_engine.body.skeleton import BODY_JOINTS, SMPL_NAMES
 from odin_engine.errors import OdinError
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
@@ -39,6 +42,8 @@ class Options:
     """A VPoser checkpoint, or its folder, in place of the built-in pose prior."""
     cache: Path | str | None = None
     """Where links to `body` and `topology` are kept; otherwise the user's cache folder."""
+    people: int | None = None
+    """At most so many of a scan's people, the most prominent; otherwise all."""
 
     def __post_init__(self) -> None:
         if self.quality not in QUALITIES:
@@ -54,5 +59,26 @@ class Options:
             raise OdinError(f"The gender must be one of {', '.join(GENDERS)}, not {self.gender!r}.")
         if self.betas < 1:
             raise OdinError(f"The number of betas must be 1 or more, not {self.betas}.")
+        if self.people is not None and self.people < 1:
+            raise OdinError(f"The number of people must be 1 or more, not {self.people}.")
         if self.seed < 0:
             raise OdinError(f"The seed must be 0 or more, not {self.seed}.")
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A joint or a vertex of the body, which refining keeps at a place in the scan's frame."""
+
+    place: Sequence[float]
+    joint: str | None = None
+    vertex: int | None = None
+
+    def __post_init__(self) -> None:
+        if (self.joint is None) == (self.vertex is None):
+            raise OdinError("A pin needs a joint or a vertex, and not both.")
+        if self.joint is not None and self.joint not in SMPL_NAMES[:BODY_JOINTS]:
+            raise OdinError(
+                f"{self.joint!r} cannot be pinned. These can: {', '.join(SMPL_NAMES[:BODY_JOINTS])}."
+            )
+        if len(self.place) != 3 or not all(map(math.isfinite, self.place)):
+            raise OdinError("A pin's place must be three finite numbers.")

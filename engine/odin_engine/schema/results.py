@@ -37,6 +37,17 @@ class Hypothesis:
     girth_spreads_m: Float[np.ndarray, " 24"] | None = None
     """The error to expect in that body's girth at each of SMPL's joints. None for a fit stored by 0.2.0."""
 
+    def summary(self) -> str:
+        """One line, which names each part that is unseen or doubtful."""
+        parts = dict(zip((name.replace("_", " ") for name in PART_NAMES), self.part_confidence, strict=True))
+        unseen = [name for name, chance in parts.items() if chance == 0]
+        doubtful = [name for name, chance in parts.items() if 0 < chance < DOUBTFUL]
+        notes = ["check this fit"] * (self.confidence < DOUBTFUL)
+        if len(unseen) + len(doubtful) < len(parts):
+            groups = {"unseen": unseen, "doubtful": doubtful}
+            notes += [f"{word}: {', '.join(names)}" for word, names in groups.items() if names]
+        return f"confidence {self.confidence:.2f}" + (f" ({'; '.join(notes)})" if notes else "")
+
 
 @dataclass(frozen=True)
 class Registration:
@@ -50,6 +61,8 @@ class Registration:
     seconds: float
     unit: str = ""
     """The unit that the scan was fitted at, given or guessed. Empty where the scale was solved."""
+    others: tuple["Registration", ...] = ()
+    """The scan's further people, the more prominent first. Only the first person has them."""
 
     @property
     def best(self) -> Hypothesis:

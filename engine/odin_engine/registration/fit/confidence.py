@@ -10,6 +10,7 @@ from torch import Tensor
 
 from odin_engine.body.asset import ASSETS
 from odin_engine.registration.fit.evidence import Evidence
+from odin_engine.schema.results import DOUBTFUL
 
 CONFIDENCE_FILE = ASSETS / "confidence.safetensors"
 
@@ -77,6 +78,12 @@ class Scores:
         return torch.stack([*map(_above_floor, values, floors)]).amin(0)
 
     def confidence(self) -> Float[Tensor, " fits"]:
+        """Of the whole body. Each unseen or doubtful limb takes a part of it, and two legs over half."""
+        sure = (self.part_confidence() / DOUBTFUL).clamp_max(1)
+        return self.seen_confidence() * (sure * self.evidence.part_areas).sum(1).square()
+
+    def seen_confidence(self) -> Float[Tensor, " fits"]:
+        """That what the scan shows is a person, and is fitted rightly."""
         return self._ceiling() * (self.features() @ _coefficients(self.agreement.device)["whole"]).sigmoid()
 
     def part_confidence(self) -> Float[Tensor, "fits parts"]:

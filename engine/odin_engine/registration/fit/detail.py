@@ -16,7 +16,9 @@ from odin_engine.registration.fit.scoring import FittedPerson
 def add_fingers(person: FittedPerson) -> FittedPerson:
     """Fitted for the best hypothesis, and relaxed for the others."""
     body, prediction = load_body(hands=True, device=person.body.template.device), person.prediction
-    best = fit_fingers(person.fits[:1], body, prediction.target, prediction.noise_m)
+    best = fit_fingers(
+        person.fits[:1], body, prediction.target, prediction.noise_m, prediction.candidate.pins()
+    )
     return replace(person, body=body, fits=Fit.stack([best, relaxed_fingers(person.fits, body)[1:]]))
 
 
@@ -40,4 +42,8 @@ def add_offsets(people: Sequence[FittedPerson], points: int) -> list[FittedPerso
         offsets = [
             *map(torch.cat, zip(offsets, rough.split([len(one.fits) - 1 for one in people]), strict=True))
         ]
-    return [replace(person, offsets=own) for person, own in zip(people, offsets, strict=True)]
+    pins = [person.prediction.candidate.pins() for person in people]
+    return [
+        replace(person, offsets=held.holding(own, body) if held else own)
+        for person, own, held in zip(people, offsets, pins, strict=True)
+    ]

@@ -42,6 +42,8 @@ class Evidence:
     part_covered: Float[Tensor, "fits parts"]
     part_seen: Float[Tensor, "fits parts"]
     """Each part's share of the scan over its share of the skin. A guessed arm along the ribs gets little."""
+    part_areas: Float[Tensor, "fits parts"]
+    """Each part's share of the skin."""
     trusted: Float[Tensor, " fits"]
     """The share of the scan that the network takes for the person."""
     pose_surprise: Float[Tensor, " fits"]
@@ -78,6 +80,7 @@ def measure_evidence(fit: Fit, probes: Probes, target: Target) -> Evidence:
         covered=on_scan.sum(1) / areas.sum(),
         part_covered=on_scan @ shares / part_areas,
         part_seen=claimed / (claimed.sum(1, keepdim=True) + 1) / (part_areas / areas.sum()),
+        part_areas=(part_areas / areas.sum()).expand(len(fit), -1),
         trusted=(target.weights.sum(1) / target.valid.sum(1)).expand(len(fit)),
         pose_surprise=load_prior(probes.body.joint_names, areas.device).surprise(fit.angles),
         shape_surprise=fit.betas.square().sum(1) / EVIDENCE.typical_betas,

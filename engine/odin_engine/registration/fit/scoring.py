@@ -45,8 +45,8 @@ class FittedPerson:
     """None while `fits` are of the person's outside."""
 
     @property
-    def confidence(self) -> float:
-        return float(self.scores.confidence()[0])
+    def seen_confidence(self) -> float:
+        return float(self.scores.seen_confidence()[0])
 
     def best_only(self) -> "FittedPerson":
         offsets = None if self.offsets is None else self.offsets[:1]

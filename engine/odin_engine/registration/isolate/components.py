@@ -17,6 +17,8 @@ class Components:
     labels: Int[np.ndarray, " points"]
     areas: Float[np.ndarray, " points"]
     """In proportion to the surface that each point stands for."""
+    radii: Float[np.ndarray, " points"]
+    """Of each point's neighbourhood."""
 
     @classmethod
     def of(cls, points: Points) -> "Components":
@@ -24,7 +26,12 @@ class Components:
         radius = distance[:, -1]
         is_dense = radius < 2.5 * np.median(radius[near], axis=1)
         longest = np.where(is_dense, ISOLATION.longest_link * np.median(radius), -1)[:, None]
-        return cls(points, label_components(distance, near, 1.5, longest), radius[near].mean(1) ** 2)
+        return cls(points, label_components(distance, near, 1.5, longest), radius[near].mean(1) ** 2, radius)
+
+    def surface_areas(self) -> Float[np.ndarray, " points"]:
+        """In the scan's square units, and zero for what is too small to be an object."""
+        sizeable = np.bincount(self.labels)[self.labels] >= ISOLATION.smallest_object
+        return np.pi / ISOLATION.links * self.radii**2 * sizeable
 
     def main_group(self) -> Bool[np.ndarray, " points"]:
         """The largest with those near it: a single view falls apart where one limb hides another."""

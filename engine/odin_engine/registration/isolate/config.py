@@ -24,6 +24,19 @@ class IsolationConfig:
     group_reach: float = 0.6
     """A component within so many of the main group's radii joins it: about 30 cm for a person."""
 
+    sparse_radius: float = 2.5
+    """In median neighbourhood radii: six times sparser, which is near where links break."""
+    least_sparse_share: float = 0.005
+    """Of the probe. With fewer sparse points the cloud is not looked at again."""
+    density_points: int = 60_000
+    """Drawn for that look, so that a half that is 40 times sparser still has 1,500."""
+    fewest_sparse: int = 100
+    """Of those. Fewer show no limb."""
+    least_growth: float = 1.68
+    """Of a sparse neighbourhood's radius for four times the points: 1.6 in a volume, and 1.75 on a body."""
+    unevenness: float = 3.0
+    """How many times denser the dense parts stay. Links hold across that."""
+
     smallest_object: int = 30
     """Probe points: a person who is under 1% of a room."""
     most_objects: int = 5

@@ -1,5 +1,6 @@
 """A pose that the user made by hand, or the frame before's, as a place to start from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from odin_engine.body.skeleton import BODY_JOINTS, SMPL_PARENTS
 from odin_engine.errors import OdinError
 from odin_engine.registration.isolate.config import ISOLATION
 from odin_engine.registration.isolate.sampler import Sampler
+from odin_engine.schema.options import Pin
 
 
 def _bone_length(joints: Float[np.ndarray, "joints 3"]) -> float:
@@ -23,18 +25,24 @@ def _bone_length(joints: Float[np.ndarray, "joints 3"]) -> float:
 @dataclass(frozen=True)
 class RoughPose:
     frames: Float[np.ndarray, "joints 4 4"]
+    pins: tuple[Pin, ...] = ()
+    """Their vertices are the built-in body's."""
 
     @classmethod
-    def of(cls, joint_frames: Float[np.ndarray, "joints 4 4"]) -> "RoughPose":
+    def of(cls, joint_frames: Float[np.ndarray, "joints 4 4"], pins: Sequence[Pin] = ()) -> "RoughPose":
         frames = np.asarray(joint_frames, float)[:BODY_JOINTS]
         if frames.shape != (BODY_JOINTS, 4, 4) or not np.isfinite(frames).all():
             raise OdinError(f"A pose needs a finite 4 x 4 frame for each of the first {BODY_JOINTS} joints.")
-        return cls(frames)
+        reach = _bone_length(frames[:, :3, 3]) / 2
+        if any(np.linalg.norm(pin.place - frames[0, :3, 3]) > reach for pin in pins):
+            raise OdinError("A pin is further from the rig than its limbs reach. Move it onto the scan.")
+        return cls(frames, tuple(pins))
 
     def around(self, sampler: Sampler) -> Sampler:
         """The part of the scan near the pose, which picks one person out of several."""
         joints = self.frames[:, :3, 3]
-        near = sampler.near(joints, ISOLATION.pose_margin * _bone_length(joints))
+        places = np.vstack([joints, *(pin.place for pin in self.pins)])
+        near = sampler.near(places, ISOLATION.pose_margin * _bone_length(joints))
         if near.remaining < ISOLATION.fewest_faces:
             raise OdinError("The rig is not on the scan. Move it there, pose it roughly and refine again.")
         return near

@@ -68,3 +68,6 @@ class Sampler:
 
     def near(self, places: Float[np.ndarray, "places 3"], reach: float) -> "Sampler":
         return self.without(~within_reach(self.scan.points, places, reach, workers=-1))
+
+    def clear_of(self, places: Float[np.ndarray, "places 3"], reach: float) -> "Sampler":
+        return self.without(within_reach(self.scan.points, places, reach, workers=-1))

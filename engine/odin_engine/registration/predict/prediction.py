@@ -63,7 +63,7 @@ class Prediction:
 
 def _subsets(candidate: Candidate, count: int, size: int) -> Float[Tensor, "count size 3"]:
     """Each sample sees its own subset of the points, so that their errors are more nearly independent."""
-    pool = min(len(candidate.points), 2 * size)
+    pool = min(candidate.even_points or len(candidate.points), 2 * size)
     chosen = np.stack([np.resize(candidate.rng.permutation(pool), size) for _ in range(count)])
     return candidate.points[torch.tensor(chosen, device=candidate.points.device)]
 
@@ -106,6 +106,13 @@ def sample_ordered_points(
         ordered = torch.cat([ordered, torch.stack(poses)[:, None]], 1)
     rows = zip(candidates, ordered, places, network.clutter(encoded).split(count), strict=True)
     return [_at_mean_size(*row, models.body) for row in rows]
+
+
+def person_share(candidate: Candidate, models: Models) -> float:
+    """How much of it the network takes for a person, at a tenth of the cost of a prediction."""
+    network = models.network
+    patches = network.cut(_subsets(candidate, 1, network.scan_points))
+    return 1 - float(network.clutter(network.encode(patches.members)).mean())
 
 
 def _uncluttered(samples: OrderedSamples, sampling: Sampling) -> Candidate | None:
