@@ -53,7 +53,7 @@ def test_any_holes_in_a_ball_are_closed_near_it(seed):
     centres = points[rng.choice(len(points), 12)]
     gaps = np.linalg.norm(points[faces].mean(1)[:, None] - centres, axis=2)
     faces = faces[(gaps > rng.uniform(0.005, 0.045, 12)).all(1) & (rng.random(len(faces)) > 0.01)]
-    mesh = closed(points, faces[tidied(faces, np.ones(len(points), bool))])
+    mesh = closed(points, faces[tidied(faces, np.ones(len(points), bool), open_edges(faces, len(points)))])
     assert mesh.is_watertight and mesh.is_winding_consistent
     assert mesh.volume == pytest.approx(4 / 3 * np.pi * RADIUS**3, rel=0.04)
 

@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float, Int
 
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.rims import Rims, open_edges, tidied
+from odin_engine.rigging.rims import Rims, open_edges, tidied, unpaired
 from odin_engine.rigging.triangles import (
     Edges,
     Faces,
@@ -17,6 +17,7 @@ from odin_engine.rigging.triangles import (
     edge_keys,
     edge_lengths,
     group_means,
+    half_edges,
     lengths,
     mask_of,
     quick_tree,
@@ -33,8 +34,10 @@ OTHER_LAYER_M = 0.018
 MOSTLY_CUT, MOSTLY_MEANT = 0.3, 0.5
 """A rim is a hole if cutting made the first share of it, and meant if the second lies on another layer."""
 SCANNED = 0.75
-"""Where this share of a piece's rims are holes, a scanner made it, and the rest are holes too. Where this
-share of all rims were meant, an artist made the mesh, and only a piece that is most of it can have holes."""
+"""Where this share of a piece's rims are holes, a scanner made it, and the rest are holes too. Where
+most of all the rims were meant, an artist made the mesh, and only a piece that is most of it can have holes."""
+RAGGED_M = 2.0
+"""A figure with holes of so long a rim is a raw scan, which nobody has added layers to."""
 MIRRORED_M, FEWEST_MIRRORED_CORNERS, LONGEST_MIRRORED_M = 0.02, 8, 0.25
 """Two rims are twins if they are this near to mirroring each other. Smaller ones could be so by chance, and
 those longer than an eye's are soles or stumps."""
@@ -82,41 +85,73 @@ def face_areas(points: Points, faces: Faces) -> Float[np.ndarray, " faces"]:
 def find_holes(
     points: Points, faces: Faces, kept: Bool[np.ndarray, " faces"], uncut: np.ndarray, body: FittedBody
 ) -> Holes:
-    """At rest. The rims that cutting left are tidied, and islands within holes are dropped."""
-    count, kept = len(points), kept.copy()
-    kept[kept] = tidied(faces[kept], mask_of(faces[~kept], count) & ~uncut)
-    cut, faces = mask_of(faces[~kept], count), faces[kept]
-    edges, areas = open_edges(faces, count), face_areas(points, faces)
-    samples = Samples.of(points, faces, areas)
+    """At rest. The holes' rims are tidied, and islands within them are dropped."""
+    count, kept, areas = len(points), kept.copy(), face_areas(points, faces)
+    edges, samples = open_edges(faces[kept], count), Samples.of(points, faces[kept], areas[kept])
     if not len(edges):
         return Holes(kept, edges, samples)
 
-    piece = components(np.vstack([faces[:, :2], faces[:, 1:]]), count)
-    loop, spans = Rims.of(edges).loop, edge_lengths(points, edges)
-    # Where faces are wound against their neighbours, each edge between them seems to be open twice.
-    _, which, repeats = np.unique(edge_keys(*edges.T), return_inverse=True, return_counts=True)
-    barred = group_means((repeats[which] > 1) | uncut[edges].all(1), loop, spans) >= MOSTLY_MEANT
-    is_hole = group_means(cut[edges].all(1), loop, spans) > MOSTLY_CUT
-    meant = barred | _in_pairs(points, edges, loop, spans)
-    asked = np.flatnonzero(~is_hole & ~meant)
-    meant[asked] = _layered(points, edges[asked], samples, piece, body)
-    unmeant = group_means(meant, loop, spans) < MOSTLY_MEANT
-    # Cutting a modelled character makes holes too, but says nothing of its sleeves.
-    by_scanner = group_means(unmeant, piece[edges[:, 0]], spans * ~is_hole) > SCANNED
-    sizes = np.bincount(piece[faces[:, 0]], areas, count)
-    if spans @ (~unmeant & ~by_scanner & ~is_hole) > SCANNED * (spans @ ~is_hole):
-        barred |= sizes[piece[edges[:, 0]]] < SCANNED * areas.sum()
-    edges = edges[is_hole | (unmeant | by_scanner) & ~barred]
+    at_hole = mask_of(faces[~kept], count)
+    if not at_hole[edges].all():
+        piece = _pieces(faces[kept], count)
+        sizes = np.bincount(piece[faces[kept, 0]], areas[kept], count)
+        at_hole[edges[_are_holes(points, edges, at_hole, uncut, samples, piece, sizes, body)]] = True
+    untidy = kept.copy()
+    kept[kept] = tidied(faces[kept], at_hole & ~uncut, edges)
+    at_hole[faces[untidy & ~kept]] = True
+    edges = unpaired(np.vstack([edges, half_edges(faces[untidy & ~kept])]))
+    edges = edges[_shares(at_hole[edges].all(1), points, edges) > MOSTLY_CUT]
 
-    small = sizes < SMALLEST_ISLAND_M2
-    adrift = (small & mask_of(piece[edges], count) & ~mask_of(piece[uncut], count))[piece]
-    kept[kept] = ~adrift[faces[:, 0]]
+    piece = _pieces(faces[kept], count)
+    small = np.bincount(piece[faces[kept, 0]], areas[kept], count) < SMALLEST_ISLAND_M2
+    adrift = (small & mask_of(piece[at_hole], count) & ~mask_of(piece[uncut], count))[piece]
+    kept &= ~adrift[faces[:, 0]]
     return Holes(kept, edges[~adrift[edges[:, 0]]], samples.only(~adrift[samples.vertex]))
 
 
-def _in_pairs(points: Points, edges: Edges, loop: np.ndarray, spans: np.ndarray) -> np.ndarray:
+def _pieces(faces: Faces, count: int) -> Int[np.ndarray, " count"]:
+    return components(np.vstack([faces[:, :2], faces[:, 1:]]), count)
+
+
+def _shares(flags: Bool[np.ndarray, " edges"], points: Points, edges: Edges) -> Float[np.ndarray, " edges"]:
+    """For each edge, how much of its rim is flagged."""
+    return group_means(flags, Rims.of(edges).loop, edge_lengths(points, edges))
+
+
+def _are_holes(
+    points: Points,
+    edges: Edges,
+    cut: Bool[np.ndarray, " points"],
+    uncut: Bool[np.ndarray, " points"],
+    samples: Samples,
+    piece: Int[np.ndarray, " points"],
+    sizes: Float[np.ndarray, " pieces"],
+    body: FittedBody,
+) -> Bool[np.ndarray, " edges"]:
+    """The open edges that the scanner left."""
+    # Where faces are wound against their neighbours, each edge between them seems to be open twice.
+    _, which, repeats = np.unique(edge_keys(*edges.T), return_inverse=True, return_counts=True)
+    barred = _shares((repeats[which] > 1) | uncut[edges].all(1), points, edges) >= MOSTLY_MEANT
+    own = _shares(cut[edges].all(1), points, edges) <= MOSTLY_CUT
+    meant = barred | _in_pairs(points, edges)
+    meant[own & ~meant] = _layered(points, edges[own & ~meant], samples, piece, body)
+    unmeant, spans = _shares(meant, points, edges) < MOSTLY_MEANT, edge_lengths(points, edges) * own
+
+    rim_piece = piece[edges[:, 0]]
+    unmeant |= group_means(unmeant, rim_piece, spans) > SCANNED
+    is_main = sizes[rim_piece] > SCANNED * sizes.sum()
+    if spans @ (unmeant & is_main) > RAGGED_M:
+        # Crumbs of a raw scan lie over its surface as cards do, but they are smaller.
+        unmeant |= (sizes[rim_piece] < SMALLEST_ISLAND_M2) | (spans @ unmeant > SCANNED * spans.sum())
+    elif spans @ ~unmeant > MOSTLY_MEANT * spans.sum():
+        unmeant &= is_main
+    return unmeant & ~barred
+
+
+def _in_pairs(points: Points, edges: Edges) -> np.ndarray:
     """The edges of rims that mirror each other corner for corner, as an artist's do and a scanner's never."""
-    corners, perimeters = np.bincount(loop), np.bincount(loop, spans)
+    loop = Rims.of(edges).loop
+    corners, perimeters = np.bincount(loop), np.bincount(loop, edge_lengths(points, edges))
     middles = summed(points[edges[:, 0]], loop, len(corners)) / corners[:, None]
     gaps, twin = quick_tree(middles).query(middles * [-1, 1, 1])
     alike = (corners[twin] == corners) & np.isclose(perimeters[twin], perimeters, rtol=0.05)

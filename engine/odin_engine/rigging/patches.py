@@ -11,7 +11,7 @@ from odin_engine.rigging.cut import Cut
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import STRENGTH
 from odin_engine.rigging.holes import Samples
-from odin_engine.rigging.rims import tidied
+from odin_engine.rigging.rims import open_edges, tidied
 from odin_engine.rigging.triangles import (
     Faces,
     Points,
@@ -120,7 +120,7 @@ def uncovered_patches(
     bare &= np.isinf(rims.query(points, distance_upper_bound=MARGIN_M)[0])
 
     faces = body.faces[all_corners(bare, body.faces)]
-    faces = faces[tidied(faces, np.ones(count, bool))]
+    faces = faces[tidied(faces, np.ones(count, bool), open_edges(faces, count))]
     piece = components(half_edges(faces), count)
     faces = faces[np.bincount(piece, areas)[piece[faces[:, 0]]] > SMALLEST_PATCH_M2]
     return Patches(points, faces, lifts, np.where(trust > 0.1, samples.vertex[sample], -1))

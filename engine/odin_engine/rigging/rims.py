@@ -20,7 +20,7 @@ TIDYING_ROUNDS = 6
 """Each takes a ring of faces from the pinches that are left. Two or three are usual."""
 
 
-def _unpaired(edges: Edges) -> Edges:
+def unpaired(edges: Edges) -> Edges:
     """The directed edges that are left when opposite ones cancel."""
     keys, which = np.unique(edge_keys(*edges.T), return_inverse=True)
     excess = np.bincount(which, np.sign(edges[:, 1] - edges[:, 0]), len(keys)).astype(int)
@@ -34,13 +34,13 @@ def open_edges(faces: Faces, count: int) -> Edges:
     salt = np.random.default_rng(0).integers(2**30, size=count).astype(float)[faces]
     on_rim = np.bincount(faces.ravel(), (salt[:, [1, 2, 0]] - salt[:, [2, 0, 1]]).ravel(), count) != 0
     edges = half_edges(faces[any_corner(on_rim, faces)])
-    return _unpaired(edges[on_rim[edges].all(1), ::-1])
+    return unpaired(edges[on_rim[edges].all(1), ::-1])
 
 
-def tidied(faces: Faces, loose: Bool[np.ndarray, " points"]) -> Bool[np.ndarray, " faces"]:
-    """The faces that remain when the rims through `loose` vertices lose their teeth and their pinches."""
+def tidied(faces: Faces, loose: Bool[np.ndarray, " points"], edges: Edges) -> Bool[np.ndarray, " faces"]:
+    """The faces that remain when their open `edges` lose the teeth and pinches at `loose` vertices."""
     count, kept, loose = len(loose), np.ones(len(faces), bool), loose.copy()
-    edges, uses = open_edges(faces, count), np.bincount(faces.ravel(), minlength=count)
+    uses = np.bincount(faces.ravel(), minlength=count)
     for round_ in range(TIDYING_ROUNDS):
         pinched, teeth = np.bincount(edges[:, 0], minlength=count) > 1, (uses == 1) & (round_ < 2)
         gone = np.flatnonzero(any_corner(loose & (pinched | teeth), faces) & kept)
@@ -48,7 +48,7 @@ def tidied(faces: Faces, loose: Bool[np.ndarray, " points"]) -> Bool[np.ndarray,
             break
         kept[gone], loose[faces[gone]] = False, True
         uses -= np.bincount(faces[gone].ravel(), minlength=count)
-        edges = _unpaired(np.vstack([edges, half_edges(faces[gone])]))
+        edges = unpaired(np.vstack([edges, half_edges(faces[gone])]))
     return kept
 
 

@@ -19,7 +19,7 @@ def scenery_of(scan: WeldedScan, members: Bool[np.ndarray, " points"], body: Fit
     count, kept = len(members), all_corners(members, scan.faces)
     places, new_faces, new_donors = scan.scan.points[scan.first], scan.faces[:0], np.empty(0, int)
     if members.any() and (cut := mask_of(scan.faces[~kept], count) & members).any():
-        kept[kept] = tidied(scan.faces[kept], cut)
+        kept[kept] = tidied(scan.faces[kept], cut, open_edges(scan.faces[kept], count))
         faces, cut = scan.faces[kept], mask_of(scan.faces[~kept], count)
         edges = open_edges(faces, count)
         shares = group_means(cut[edges].all(1), Rims.of(edges).loop, edge_lengths(scan.points, edges))
