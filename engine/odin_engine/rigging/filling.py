@@ -97,12 +97,13 @@ def _collar(points: Points, faces: Faces, holes: Edges) -> tuple[Faces, Float[np
     return faces[any_corner(np.isfinite(from_rim), faces)], from_rim
 
 
-def _without_fins(new: Faces, collar: Faces) -> Faces:
-    """Less the faces that have the corners of another. They enclose nothing, and Blender rejects them."""
-    corners = np.sort(np.vstack([new, collar]), 1)
-    keys = edge_keys(corners[:, 0], corners[:, 1]) * 0x2545F4914F6CDD1D + corners[:, 2]
-    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return new[counts[which[: len(new)]] == 1]
+def _without_fins(values: np.ndarray, new: Faces, collar: Faces) -> tuple[np.ndarray, Faces]:
+    """Blender rejects two faces on the same corners, so a new face on another's gets a middle vertex."""
+    corners = np.sort(np.vstack([collar, new]), 1)
+    is_fin = ~mask_of(np.unique(corners, axis=0, return_index=True)[1], len(corners))[len(collar) :]
+    middles = np.repeat(len(values) + np.arange(is_fin.sum()), 3)
+    fans = np.column_stack([half_edges(new[is_fin]), middles])
+    return np.vstack([values, values[new[is_fin]].mean(1)]), np.vstack([new[~is_fin], fans])
 
 
 def fill(
@@ -132,7 +133,7 @@ def fill(
     rims = rims.spliced(rungs[used[rims.vertex[rungs]].all(1)])
     seams = triangulated(rims, places, taken)
     new = np.vstack([patch_faces, seams])
-    new = _without_fins(new[used[new[:, 0]]], collar)
+    new = new[used[new[:, 0]]]
 
     kept = mask_of(new, count) | (np.arange(count) < known)
     on_patch = np.arange(kept.sum()) >= known
@@ -140,6 +141,7 @@ def fill(
     values, new = remeshed(
         values, (np.cumsum(kept) - 1)[new], on_patch, np.sort(edge_keys(*half_edges(collar).T))
     )
+    values, new = _without_fins(values, new, collar)
     return Filling(
         own, from_rim[own], collar, values[:, :3], new, values[known:, -1] == 1, values[known:, 4:-1]
     )

@@ -35,7 +35,7 @@ MOSTLY_CUT, MOSTLY_MEANT = 0.3, 0.5
 """A rim is a hole if cutting made the first share of it, and meant if the second lies on another layer."""
 SCANNED = 0.75
 """Where this share of a piece's rims are holes, a scanner made it, and the rest are holes too. Where
-most of all the rims were meant, an artist made the mesh, and only a piece that is most of it can have holes."""
+most of all the rims were meant, an artist made the mesh, and only its main piece can have holes."""
 RAGGED_M = 2.0
 """A figure with holes of so long a rim is a raw scan, which nobody has added layers to."""
 MIRRORED_M, FEWEST_MIRRORED_CORNERS, LONGEST_MIRRORED_M = 0.02, 8, 0.25

@@ -37,7 +37,9 @@ def find_rungs(rims: Rims, points: Points, normals: Points, sides: np.ndarray) -
         reach = min(STRAIGHTENING_M, walked[-1] / 8)
         ahead, behind = (np.searchsorted(walked, (walked + step) % walked[-1]) for step in (reach, -reach))
         headings[corners] = unit(places[corners[ahead]] - places[corners[behind - 1]])
-    spaced = np.unique(rims.loop * 2**32 + (along / RUNG_SPACING_M).astype(int), return_index=True)[1]
+    spaced = np.unique(
+        rims.loop.astype(np.int64) * 2**32 + (along / RUNG_SPACING_M).astype(int), return_index=True
+    )[1]
     spaced = spaced[perimeter[spaced] > 5 * RUNG_SPACING_M]
     if len(spaced) < 2:
         return np.empty((0, 2), int)
