@@ -23,8 +23,13 @@ MATTE = 0.8
 def used_nodes(material: Material | None) -> list[Any]:
     """The nodes that reach the material's output, those inside groups included."""
     tree: Any = material and material.node_tree
+    return nodes_feeding(tree and tree.get_output_node("CYCLES"))
+
+
+def nodes_feeding(last: Any) -> list[Any]:
+    """With that node itself."""
     found: dict[Any, None] = {}
-    waiting = [tree.get_output_node("CYCLES")] if tree else []
+    waiting = [last]
     while waiting:
         if (node := waiting.pop()) is None or node in found:
             continue
@@ -70,11 +75,10 @@ def show_colour_layer(mesh: Mesh) -> None:
         tree.links.new(layer.outputs["Color"], shader.inputs["Base Color"])
 
 
-def used_colour_layers(mesh: Mesh) -> set[str]:
-    nodes = [node for material in mesh.materials for node in used_nodes(material) if node.type in LAYER_NODES]
+def used_colour_layers(mesh: Mesh, material: Material | None) -> set[str]:
+    default = mesh.color_attributes.default_color_name
     return {
-        node.attribute_name
-        if node.type == "ATTRIBUTE"
-        else node.layer_name or mesh.color_attributes.default_color_name
-        for node in nodes
+        node.attribute_name if node.type == "ATTRIBUTE" else node.layer_name or default
+        for node in used_nodes(material)
+        if node.type in LAYER_NODES
     }

@@ -77,14 +77,14 @@ def seen_points(splats: Gaussians, colours: Array) -> Work[tuple[Array, ...]]:
     for number, way in enumerate(VIEWS / np.linalg.norm(VIEWS, axis=1, keepdims=True)):
         yield Progress("Looking at the splats", number / len(VIEWS))
         shown = np.flatnonzero(lots < (np.linalg.norm(way @ shadows, axis=1) / widest.clip(1e-30))[owners])
-        points, grains = _photograph(dust[shown], way, grain)
+        points, grains, kept = _photograph(dust[shown], way, grain)
         seen = owners[shown[grains]]
-        views.append((points, colours[seen].mean(axis=1), seen[:, seen.shape[1] // 2]))
+        views.append((points, _without_speckle(colours[seen], kept), seen[:, seen.shape[1] // 2]))
     return tuple(map(np.concatenate, zip(*views, strict=True)))
 
 
-def _photograph(dust: Array, way: Array, grain: float) -> tuple[Array, Array]:
-    """Points, and for each the grains that it was made of, from near to far."""
+def _photograph(dust: Array, way: Array, grain: float) -> tuple[Array, Array, Array]:
+    """Points, the grains that each was made of from near to far, and which pixels they are."""
     frame = np.linalg.svd(way[None])[2][[1, 2, 0]].astype(np.float32)
     frame[2] = way
     places = frame @ dust.T / np.float32(grain)
@@ -107,7 +107,20 @@ def _photograph(dust: Array, way: Array, grain: float) -> tuple[Array, Array]:
     kept = (front != empty) & (depth < empty >> 32) & (slopes < STEEPEST)
     points = np.column_stack([(np.argwhere(kept) + 0.5) * GRAINS_ACROSS, depth[kept] + 0.5]) + low.T
     grains = np.where(blocks[kept] == empty, front[kept, None], blocks[kept])
-    return grain * points @ frame, grains & 0xFFFFFFFF
+    return grain * points @ frame, grains & 0xFFFFFFFF, kept
+
+
+def _without_speckle(grains: Array, kept: Array) -> Array:
+    """A Wiener filter: a pixel keeps what sets it apart from its neighbours, less what chance explains."""
+    means = grains.mean(axis=1)
+    image = np.zeros((len(kept) + 2, kept.shape[1] + 2, 10), np.float32)
+    noises = grains.var(axis=1) / (grains.shape[1] - 1)
+    image[1:-1, 1:-1][kept] = np.column_stack([means, means**2, noises, np.ones(len(means))])
+    rows, columns = np.nonzero(kept)
+    sums = sum(image[rows + down, columns + across] for down, across in product(range(3), repeat=2))
+    around, squares, noise = np.split(sums[:, :9] / sums[:, 9:], 3, axis=1)
+    spread = (squares - around**2).sum(axis=1, keepdims=True).clip(1e-9)
+    return around + (1 - noise.sum(axis=1, keepdims=True) / spread).clip(0) * (means - around)
 
 
 def _matrices(quaternions: Array) -> Array:

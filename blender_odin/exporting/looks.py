@@ -4,9 +4,20 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Mesh
 
-from ..baking.shaders import image_nodes, is_missing, show_colour_layer, used_colour_layers
+from ..arrays import read, write
+from ..baking.shaders import (
+    MATTE,
+    colour_input,
+    image_nodes,
+    is_missing,
+    nodes_feeding,
+    show_colour_layer,
+    used_colour_layers,
+    used_nodes,
+)
 
 
 def prepare_looks(meshes: list[Mesh], prefix: str) -> list[str]:
@@ -19,10 +30,48 @@ def prepare_looks(meshes: list[Mesh], prefix: str) -> list[str]:
     _name_files([image for image in images if image not in missing and image.source != "TILED"], prefix)
     for mesh in meshes:
         show_colour_layer(mesh)
-        # glTF multiplies the base colour by any that it is given.
-        for name in set(mesh.color_attributes.keys()) - used_colour_layers(mesh):
-            mesh.color_attributes.remove(mesh.color_attributes[name])
+        _drop_unused_colours(mesh)
     return [image.name for image in missing]
+
+
+def _drop_unused_colours(mesh: Any) -> None:
+    """glTF multiplies the base colour by any that it is given, so faces that use none get white."""
+    layers = mesh.color_attributes
+    for name in [layer.name for layer in layers]:
+        uses = np.array([name in used_colour_layers(mesh, material) for material in mesh.materials])
+        if not uses.any():
+            layers.remove(layers[name])
+        elif not uses.all():
+            colours = read(layers[name].data, "color", 4)
+            if layers[name].domain == "POINT":
+                colours = colours[read(mesh.loops, "vertex_index", 1, np.int32)[:, 0]]
+            slots, sizes = (
+                read(mesh.polygons, field, 1, np.int32)[:, 0] for field in ("material_index", "loop_total")
+            )
+            colours[~np.repeat(uses.take(slots, mode="clip"), sizes)] = 1
+            layers.remove(layers[name])
+            write(layers.new(name, "FLOAT_COLOR", "CORNER").data, "color", colours)
+            layers.default_color_name = layers.active_color_name = name
+
+
+def show_textures_to_fbx(meshes: list[Mesh]) -> None:
+    """Its exporter only finds an image that is wired straight into a Principled BSDF."""
+    for material in {material for mesh in meshes for material in mesh.materials}:
+        nodes = used_nodes(material)
+        sockets = [socket for node in nodes if (socket := colour_input(node)) and socket.is_linked]
+        feeding = [node for socket in sockets for node in nodes_feeding(socket.links[0].from_node)]
+        if not (image := next((node.image for node in feeding if getattr(node, "image", None)), None)):
+            continue
+        tree: Any = material.node_tree
+        shader = nodes[0].inputs["Surface"].links[0].from_node
+        if shader.type != "BSDF_PRINCIPLED":
+            shader = tree.nodes.new("ShaderNodeBsdfPrincipled")
+            shader.inputs["Roughness"].default_value = MATTE
+            tree.links.new(shader.outputs[0], nodes[0].inputs["Surface"])
+        if not any(link.from_node.type == "TEX_IMAGE" for link in shader.inputs["Base Color"].links):
+            texture = tree.nodes.new("ShaderNodeTexImage")
+            texture.image = image
+            tree.links.new(texture.outputs["Color"], shader.inputs["Base Color"])
 
 
 def _name_files(images: list[Any], prefix: str) -> None:

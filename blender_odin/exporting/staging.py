@@ -20,7 +20,7 @@ from ..scene.meshes import mesh_in
 from ..work import Progress, Work
 from .bones import Bones, clear_of_gimbal_lock
 from .files import write_file
-from .looks import prepare_looks
+from .looks import prepare_looks, show_textures_to_fbx
 from .motion import key_poses
 from .root_motion import with_root_motion
 from .skinning import bind_rigidly, bind_to_exported_bones
@@ -86,6 +86,8 @@ def write_character(
         # Or an original that came along would keep its name from its copy.
         block.name = uuid4().hex
     missing = prepare_looks([mesh_in(copy) for copy in sent], bpy.path.clean_name(file.stem))
+    if file.suffix.lower() == ".fbx":
+        show_textures_to_fbx([mesh_in(copy) for copy in sent])
     (folder / MISSING).write_text(json.dumps(missing))
     rest = clear_of_gimbal_lock(np.concatenate([space.root_axes[None], bones.rest[1:]]), bones.parents)
     armature = _new_armature(context, bones, space.frames(rest), space)

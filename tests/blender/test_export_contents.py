@@ -6,6 +6,7 @@ from urllib.parse import unquote
 import bpy
 import numpy as np
 import pytest
+import trimesh
 
 from build_support.scratch_blender import empty_scene, import_scan
 
@@ -89,16 +90,24 @@ def test_a_second_gltf_leaves_the_first_ones_images_and_the_users_own(add_on, tm
 
 def test_vertex_colours_tint_only_the_faces_that_they_colour_in_blender(add_on, tmp_path):
     rig = make_rig(add_on, skin=True)
-    scan, hat = rigged_scan(rig), add_mesh("Hat", *TRIANGLE)
+    scan, hat = rigged_scan(rig), add_mesh("Hat", [*TRIANGLE[0], (0, -1, 2)], [(0, 1, 2), (0, 3, 1)])
     hat.parent = rig
     for each in (scan, hat):
         paint(each, np.full((len(each.data.vertices), 3), 0.2))
     scan.active_material = textured(tmp_path / "skin.png", (1, 0, 0))
+    hat.data.uv_layers.new()
+    for material in (scan.active_material, None):
+        hat.data.materials.append(material)
+    hat.data.polygons[1].material_index = 1
     select(rig)
     run("export_character", filepath=str(tmp_path / "hero.glb"))
-    meshes = valid_gltf(tmp_path / "hero.glb")["meshes"]
-    tinted = {mesh["name"]: "COLOR_0" in mesh["primitives"][0]["attributes"] for mesh in meshes}
-    assert tinted == {"Scan Rigged": False, "Hat": True}
+    valid_gltf(tmp_path / "hero.glb")
+    tints = {}
+    for name, mesh in trimesh.load(tmp_path / "hero.glb").geometry.items():
+        colours = mesh.visual.vertex_attributes.get("color", np.ones(3))
+        tint = colours[..., :3].mean() / (np.iinfo(colours.dtype).max if colours.dtype.kind == "u" else 1)
+        tints[name[:3], mesh.visual.material.baseColorTexture is not None] = tint
+    assert tints == pytest.approx({("Sca", True): 1, ("Hat", True): 1, ("Hat", False): 0.2}, abs=0.01)
 
 
 def test_an_fbx_holds_each_image_and_names_no_folder(add_on, tmp_path):
@@ -108,6 +117,10 @@ def test_an_fbx_holds_each_image_and_names_no_folder(add_on, tmp_path):
         (tmp_path / folder).mkdir()
         body.data.materials.append(textured(tmp_path / folder / "texture.png", colour))
     body.data.polygons[0].material_index = 1
+    tree = body.data.materials[1].node_tree
+    unlit = tree.nodes.new("ShaderNodeEmission")
+    tree.links.new(tree.nodes["Image Texture"].outputs[0], unlit.inputs[0])
+    tree.links.new(unlit.outputs[0], tree.nodes["Material Output"].inputs[0])
     run("export_character", filepath=str(tmp_path / "hero.fbx"))
     images = read_fbx(tmp_path / "hero.fbx").images
     assert len(images) == 2 and all(images.values())
