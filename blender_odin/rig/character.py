@@ -12,10 +12,11 @@ from ..scene.drafts import draft, draft_object
 from ..scene.layers import Layer
 from ..scene.materials import attribute_material
 from ..scene.meshes import COLOUR_LAYER, add_colours, mesh_in, point_radius, polygon_mesh
+from ..scene.patchwork import Patchwork
 from ..scene.polygons import Polygons
 from ..scene.snapshot import Snapshot
 from ..scene.splats import has_splats
-from ..scene.stitching import REBUILT, SOURCE, Patchwork, Stitched, stitch
+from ..scene.stitching import REBUILT, SOURCE, Stitched, stitch
 from ..scene.welding import first_twins
 from ..splats.binding import bind_splats, rest_axes
 from ..work import Progress, Work, in_batches
@@ -85,7 +86,11 @@ def _read_character(
     skin, source = Skin(bound["character_joints"], bound["character_weights"]), bound["character_source"]
     rest = (bound["character_rest"] - rest_pelvis) @ Z_UP_FROM_Y_UP.T + skeleton.rest_joints[0]
     # The scan's own points where they are at hand, so that the character lies on them to the last digit.
-    scanned = np.concatenate([piece.points for piece in scan.pieces])[source] if scan.pieces else rest.copy()
+    scanned = (
+        np.concatenate([piece.points for piece in scan.pieces]).take(source, 0)
+        if scan.pieces
+        else rest.copy()
+    )
     unknown = np.flatnonzero(source < 0) if scan.pieces else np.arange(len(rest))
     transforms = skeleton.world_from_rest()
 
@@ -150,7 +155,11 @@ def _part(suffix: str, scan: Scan, stitched: Stitched, patchwork: Patchwork) -> 
 
 def _skinned(part: Part, skin: Skin, character: Patchwork, rows: Array, skeleton: Skeleton) -> Work[Skin]:
     """Write the weights, and the correction that gives the scan back with exactly those weights."""
-    transforms, rest, scanned = skeleton.world_from_rest(), character.rest[rows], character.scanned[rows]
+    transforms, rest, scanned = (
+        skeleton.world_from_rest(),
+        character.rest.take(rows, 0),
+        character.scanned.take(rows, 0),
+    )
 
     def unpose(batch: slice) -> tuple[Skin, Array]:
         written = fit_skin_to(skeleton, skin.rows(batch))

@@ -16,6 +16,7 @@ from .colours import SPOT_SHARES
 from .drafts import draft
 from .layers import Layer, read_integers
 from .meshes import move_points, polygon_mesh
+from .patchwork import Patchwork, share_out
 from .polygons import Polygons, corner_of_vertices, turned_to
 from .snapshot import Snapshot
 from .welding import first_twins
@@ -24,22 +25,6 @@ SOURCE, REBUILT = "odin_source", "odin_rebuilt"
 """Attributes: each vertex's number in the scan's object, or -1, and whether a face was rebuilt."""
 _SPECK_RADII = (2e-5, 2e-4)
 """In UV units: far above single precision's steps, so that tangents are sound, and under a texel at 4,096."""
-
-
-@dataclass(frozen=True)
-class Patchwork:
-    """The engine's character or scenery. Sources and donors count through all the scan's pieces."""
-
-    scanned: Array
-    """The vertices in world space, as the scan stands."""
-    rest: Array
-    """Where the mesh is to have them."""
-    faces: Array
-    source: Array
-    face_source: Array
-    donor: Array
-    colours: Array | None = None
-    """Linear RGB, painted in where it was rebuilt."""
 
 
 @dataclass(frozen=True)
@@ -56,79 +41,43 @@ class Stitched:
 
 def stitch(scan: list[Snapshot], patchwork: Patchwork, scan_colours: Array | None) -> Work[list[Stitched]]:
     """Drafts, for the pieces that have a share of the patchwork."""
-    rebuilt = patchwork.faces[patchwork.face_source < 0]
-    donors = _face_donors(patchwork, rebuilt, scan_colours)
-    stitched, first_point, first_triangle = [], 0, 0
-    for index, piece in enumerate(scan):
-        here = _within(donors - first_point, len(piece.points))
-        share = _Share(
-            piece, patchwork, first_point, first_triangle, rebuilt[here], donors[here] - first_point
-        )
-        first_point += len(piece.points)
-        first_triangle += len(piece.triangle_corners)
-        yield Progress("Stitching the mesh", index / len(scan))
-        if len(share.rows):
-            stitched.append(Stitched(index, (yield from share.draft_mesh()), share.rows, share.donors))
+    stitched = []
+    for share in share_out(scan, patchwork, scan_colours):
+        yield Progress("Stitching the mesh", share.piece / len(scan))
+        stitcher = _Stitcher(scan[share.piece], share.patchwork, share.face_donors)
+        mesh = yield from stitcher.draft_mesh()
+        stitched.append(Stitched(share.piece, mesh, share.rows[stitcher.rows], stitcher.donors))
     return stitched
 
 
-def _within(numbers: Array, count: int) -> Array:
-    return (numbers >= 0) & (numbers < count)
+class _Stitcher:
+    """Builds the mesh of one piece's share."""
 
-
-def _face_donors(patchwork: Patchwork, faces: Array, scan_colours: Array | None) -> Array:
-    """Of its corners' donors, the one nearest in colour to the face."""
-    donors = patchwork.donor[faces]
-    if patchwork.colours is None or scan_colours is None:
-        return np.sort(donors, axis=1)[:, 1]
-    errors = np.abs(scan_colours[donors] - patchwork.colours[faces].mean(axis=1, keepdims=True)).sum(axis=2)
-    return donors[np.arange(len(faces)), errors.argmin(axis=1)]
-
-
-class _Share:
-    """The part of a patchwork that goes to one piece: its own faces first, then the rebuilt ones."""
-
-    def __init__(
-        self,
-        piece: Snapshot,
-        patchwork: Patchwork,
-        first_point: int,
-        first_triangle: int,
-        rebuilt: Array,
-        face_donors: Array,
-    ) -> None:
+    def __init__(self, piece: Snapshot, patchwork: Patchwork, face_donors: Array) -> None:
+        own = len(patchwork.faces) - len(face_donors)
+        source, donors, rebuilt = patchwork.source, patchwork.donor.copy(), patchwork.faces[own:]
         self.piece, self.patchwork, self.rebuilt, self.face_donors = piece, patchwork, rebuilt, face_donors
-        own = _within(patchwork.face_source - first_triangle, len(piece.triangle_corners))
-        self.corners, own_polygons = self._own_polygons(
-            patchwork.face_source[own] - first_triangle, patchwork.faces[own]
-        )
+        self.corners, own_polygons = self._own_polygons(patchwork.face_source[:own], patchwork.faces[:own])
         self.own_count = len(own_polygons.sizes)
         polygons = Polygons(
             np.concatenate([own_polygons.vertices, rebuilt.ravel()]),
             np.concatenate([own_polygons.sizes, np.full(len(rebuilt), 3, np.int32)]),
         )
-        source, donors = patchwork.source - first_point, patchwork.donor - first_point
-        used = _within(source, len(piece.points))
-        source[~used] = -1
         # A rebuilt face may join this piece to another, whose layers are not these.
-        foreign = ~_within(donors[rebuilt], len(piece.points))
+        foreign = (donors[rebuilt] < 0) | (donors[rebuilt] >= len(piece.points))
         donors[rebuilt[foreign]] = np.broadcast_to(face_donors[:, None], rebuilt.shape)[foreign]
 
         twins = self._twins(polygons, source)
-        used[polygons.vertices] = True
-        first_source = np.arange(len(piece.points))
+        is_first, first_source = twins == np.arange(len(twins)), np.arange(len(piece.points))
         first_source[source[source >= 0]] = source[twins[source >= 0]]
-        self.is_welded = bool((twins != np.arange(len(twins))).any())
-        used &= twins == np.arange(len(twins))
-        self.rows = np.flatnonzero(used)
+        self.rows, self.is_welded = np.flatnonzero(is_first), not is_first.all()
         self.source, self.donors = source[self.rows], first_source[donors[self.rows]]
-        self.polygons = Polygons(
-            (np.cumsum(used, dtype=np.int32) - 1)[twins][polygons.vertices], polygons.sizes
-        )
+        numbers = (np.cumsum(is_first, dtype=np.int32) - 1)[twins]
+        self.polygons = Polygons(numbers[polygons.vertices], polygons.sizes)
 
     def _own_polygons(self, triangles: Array, faces: Array) -> tuple[Array, Polygons]:
         """The piece's corner for each of theirs. What is left of a polygon that was cut is triangles."""
-        polygons, corners = self.piece.polygons, self.piece.triangle_corners[triangles]
+        polygons, corners = self.piece.polygons, self.piece.triangle_corners.take(triangles, 0)
         if len(polygons.vertices) == 3 * len(polygons.sizes):
             return corners.ravel(), Polygons(faces.ravel(), np.full(len(faces), 3, np.int32))
         vertices = np.zeros(len(polygons.vertices), faces.dtype)
@@ -184,7 +133,7 @@ class _Share:
 
     def draft_mesh(self) -> Work[Mesh]:
         piece, patchwork = self.piece, self.patchwork
-        mesh = draft(polygon_mesh(piece.name, patchwork.rest[self.rows], self.polygons))
+        mesh = draft(polygon_mesh(piece.name, patchwork.rest.take(self.rows, 0), self.polygons))
         for material in piece.materials:
             mesh.materials.append(material)
         for place, layer in enumerate(piece.layers):
@@ -203,7 +152,7 @@ class _Share:
     def _values(self, layer: Layer, mesh: Mesh) -> Array:
         piece, values = self.piece, layer.values
         if layer.domain == "POINT":
-            return self._painted_in(layer, values[self.donors], np.arange(len(self.rows)))
+            return self._painted_in(layer, values.take(self.donors, 0), np.arange(len(self.rows)))
         if layer.domain == "EDGE":
             return self._edge_values(values, mesh)
         if layer.domain == "FACE":
@@ -211,13 +160,13 @@ class _Share:
             corners = np.concatenate([corners, self._donor_triangles[:, 0]]) if self._continues else corners
             return values[piece.polygons.polygon_of(corners)]
         if not self._continues:
-            return values[self.corners]
+            return values.take(self.corners, 0)
         if layer.is_uv_map:
             added = _specks(values[self._donor_triangles], self.patchwork.rest[self.rebuilt]).reshape(-1, 2)
         else:
             corners = piece.triangle_corners.ravel()[self._places[self.donors[self._rebuilt_corners]]]
             added = self._painted_in(layer, values[corners], self._rebuilt_corners)
-        return np.concatenate([values[self.corners], added.astype(values.dtype)])
+        return np.concatenate([values.take(self.corners, 0), added.astype(values.dtype)])
 
     def _painted_in(self, layer: Layer, values: Array, vertices: Array) -> Array:
         if layer.name == self.piece.painted and self.patchwork.colours is not None:
@@ -253,10 +202,10 @@ class _Share:
         scanned = self.patchwork.scanned[self.rows]
         move_points(mesh, scanned - scanned[0])
         mesh.normals_split_custom_set(normals)
-        move_points(mesh, self.patchwork.rest[self.rows])
+        move_points(mesh, self.patchwork.rest.take(self.rows, 0))
 
     def _off_the_rim(self, corner_values: Array, at_rim: Array) -> Array:
-        values = np.pad(corner_values[self.corners], ((0, self.rebuilt.size), (0, 0)))
+        values = np.pad(corner_values.take(self.corners, 0), ((0, self.rebuilt.size), (0, 0)))
         values[at_rim[self.polygons.vertices]] = 0
         return values
 

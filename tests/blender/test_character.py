@@ -368,7 +368,7 @@ def test_any_cut_of_several_objects_is_stitched_into_sound_meshes_with_every_fac
     points = np.vstack([scan["points"], rng.normal(size=(9, 3))])
     faces = np.vstack([scan["faces"][kept], rebuilt])
     source, donor = (np.append(np.arange(count), added) for added in ([-1] * 9, rng.choice(count, 9)))
-    patchwork = scene.stitching.Patchwork(points, points, faces, source, np.append(kept, [-1] * 9), donor)
+    patchwork = scene.patchwork.Patchwork(points, points, faces, source, np.append(kept, [-1] * 9), donor)
     meshes = [each.mesh for each in add_on.work.complete(scene.stitching.stitch(snapshots, patchwork, None))]
     assert not any(mesh.validate() for mesh in meshes)
     assert sum(len(mesh.loop_triangles) for mesh in meshes) == len(faces)
