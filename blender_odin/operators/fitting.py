@@ -19,6 +19,7 @@ from ..rig.editing import editable
 from ..rig.marks import read_marks
 from ..rig.members import body_of, members
 from ..rig.people import each_person, others_arrays, person_suffix
+from ..rig.pins import pin_arrays
 from ..rig.record import Record
 from ..rig.replacing import Replacement, draft_replacements
 from ..rig.scan_link import link_scan, scan_in_view
@@ -125,7 +126,7 @@ def _request(options: dict[str, Any], scan: Arrays, earlier: Earlier | None) -> 
         return Request("register", options, scan)
     if earlier.joint_frames is None:
         return Request("bind", options, scan | Record.load(earlier.rig).fit_arrays())
-    return Request("refine", options, scan | {"joint_frames": earlier.joint_frames})
+    return Request("refine", options, scan | pin_arrays(earlier.rig) | {"joint_frames": earlier.joint_frames})
 
 
 def _draft_person(result: Arrays, record: Record, scan: Scan, rig: Object | None) -> Work[_Person]:

@@ -30,6 +30,7 @@ class ODIN_PT_fit(RigSidebar):
             if objects := objects_in(context, rig, layer):
                 row.operator("odin.toggle_layer", text=label, depress=is_shown(objects)).layer = layer
         layout.operator("odin.toggle_distances", icon="COLOR", depress=shows_distances(context))
+        layout.operator_menu_enum("odin.add_pin", "at", text="Add Pin", icon="PINNED")
         layout.operator("odin.refine", icon="FILE_REFRESH")
 
 
