@@ -25,6 +25,8 @@ FEATURES = {
     "batch": Feature("frames", SCANS, "scans", ("command", "api"), ("register",)),
     "refine": Feature("mesh", MESHES, "vertices", ("operator", "api")),
     "rig": Feature("mesh", MESHES, "vertices", EVERYWHERE, ("register", "--skin")),
+    "rig_medium": Feature("mesh", (20_000, 100_000), "vertices"),
+    "rebind": Feature("rigged", MESHES, "vertices"),
     "sequence": Feature("frames", SCANS, "scans", EVERYWHERE, ("register", "--sequence")),
     "resample": Feature("cloud", CLOUDS, "points", EVERYWHERE, ("resample",)),
     "read": Feature("mesh", MESHES, "vertices", ("operator", "api")),

@@ -34,7 +34,8 @@ def on_rig(action: Timed, path: Path) -> Timed:
 
 
 register = partial(on_scan, odin.register_scan)
-rig = partial(on_scan, odin.rig_scan)
+rig = rig_medium = partial(on_scan, odin.rig_scan)
+rebind = partial(on_rig, odin.rebind)
 resample = partial(on_scan, odin.resample)
 refine = partial(on_fit, odin.refine)
 hypothesis = partial(on_fit, odin.choose_hypothesis)
