@@ -11,7 +11,9 @@ from odin_engine.errors import OdinError
 from odin_engine.rigging.cut import Cut, plan_cut
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
+from odin_engine.rigging.ground import Ground, find_ground
 from odin_engine.rigging.labels import label_nodes
+from odin_engine.rigging.limbs import invented_limbs
 from odin_engine.rigging.rebuild import CutScan, Rebuilt, SkinnedMesh, rebuild
 from odin_engine.rigging.scenery import scenery_of
 from odin_engine.rigging.skinning import INFLUENCES, strongest
@@ -49,7 +51,9 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
     """Everything is solved on a graph of bounded size, and interpolated to the scan's vertices."""
     body = FittedBody.of(fit, model)
     welded = WeldedScan.of(scan, body)
-    person = _find_person(welded, body, marks)
+    ground = find_ground(welded.graph, body)
+    body = replace(body, invented=invented_limbs(body, ground))
+    person = _find_person(welded, body, ground, marks)
     transfer = transfer_weights(person.graph, body, person.rigid, person.uncut)
     motions = unposing_motions(person.graph, transfer, body, person.rigid)
     node_rest = moved(motions, person.graph.places)
@@ -85,9 +89,9 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
     )
 
 
-def _find_person(scan: WeldedScan, body: FittedBody, marks: Marks) -> _Person:
+def _find_person(scan: WeldedScan, body: FittedBody, ground: Ground, marks: Marks) -> _Person:
     foreign, uncut, rigid = scan.node_marks(marks, len(body.joint_names))
-    labels = label_nodes(scan.graph, body, foreign.astype(float) - (uncut | (rigid >= 0)))
+    labels = label_nodes(scan.graph, body, ground, foreign.astype(float) - (uncut | (rigid >= 0)))
     own, edges = ~labels.scenery, scan.graph.edges
     if own.sum() < FEWEST_NODES:
         raise OdinError("Nothing of the scan is left to rig: it is all scenery, or far from the fitted body.")

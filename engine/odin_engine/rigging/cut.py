@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 from odin_engine.geometry.planes import within_reach
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.limbs import invented_arms, lost_hands, missing_limbs
+from odin_engine.rigging.limbs import lost_hands, missing_limbs
 from odin_engine.rigging.triangles import (
     Points,
     components,
@@ -60,7 +60,7 @@ def plan_cut(
     protected: Bool[np.ndarray, " nodes"],
 ) -> Cut:
     severed = on_scenery | mask_of(graph.edges[transfer.bridges], len(graph))
-    hands, invented = lost_hands(graph, transfer.vertex, body, severed, protected), invented_arms(body)
+    hands, invented = lost_hands(graph, transfer.vertex, body, severed, protected), body.invented
     replaced = invented | body.hands[hands].any(0)
     dropped = (replaced | mask_of(body.edges[invented[body.edges].any(1)], len(invented)))[transfer.vertex]
     if (missing := missing_limbs(graph, body) | invented).any():

@@ -31,6 +31,12 @@ HEIGHT_M = 1.7
 SIDES = ("left", "right")
 LEGS_APART_M = 0.08
 """Wider than any seam, so that none is sewn from one leg to the other."""
+DOUBTED = 0.2
+"""A part of less confidence is a guess."""
+
+
+def _parts(joint_names: tuple[str, ...], weights: np.ndarray) -> Int[np.ndarray, " verts"]:
+    return np.array([part_of(name) for name in joint_names])[weights.argmax(1)]
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,10 @@ class FittedBody:
     bare_rest: Points
     distances: Float[np.ndarray, " verts"]
     """From `posed` to the scan."""
-    part_confidence: Float[np.ndarray, " parts"]
+    doubted: Bool[np.ndarray, " verts"]
+    """In parts that the fit put somewhere for want of evidence."""
+    invented: Bool[np.ndarray, " verts"]
+    """Skin that is known to be misplaced. It claims none of the scan, and the character takes it as it is."""
 
     @classmethod
     def of(cls, fit: Hypothesis, body: BodyModel) -> "FittedBody":
@@ -74,7 +83,8 @@ class FittedBody:
             bare_posed=posed - lifts,
             bare_rest=bare / size,
             distances=fit.distances / size,
-            part_confidence=fit.part_confidence,
+            doubted=fit.part_confidence[_parts(body.joint_names, weights)] < DOUBTED,
+            invented=np.zeros_like(exposed),
         )
 
     def joint(self, name: str) -> int:
@@ -102,7 +112,7 @@ class FittedBody:
 
     @cached_property
     def parts(self) -> Int[np.ndarray, " verts"]:
-        return np.array([part_of(name) for name in self.joint_names])[self.weights.argmax(1)]
+        return _parts(self.joint_names, self.weights)
 
     def in_part(self, word: str) -> Bool[np.ndarray, " verts"]:
         return np.array([word in name for name in PART_NAMES])[self.parts]
@@ -113,7 +123,7 @@ class FittedBody:
 
     @cached_property
     def _bare_skin(self) -> tuple[cKDTree, Int[np.ndarray, " exposed"], Points]:
-        vertices = np.flatnonzero(self.exposed)
+        vertices = np.flatnonzero(self.exposed & ~self.invented)
         tree = quick_tree(self.bare_posed[vertices])
         return tree, vertices, normals_and_areas(self.bare_posed, self.faces)[0]
 

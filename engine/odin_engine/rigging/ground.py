@@ -35,9 +35,13 @@ class Ground:
     def bears(self, points: Points) -> bool:
         return bool((points @ self.up).min() < self.height + STANDING_M)
 
+    def buries(self, points: Points) -> bool:
+        return bool(self.nodes.any() and (points @ self.up).min() < self.height - STANDING_M)
 
-def find_ground(graph: Graph, body: FittedBody, gaps: Float[np.ndarray, " nodes"]) -> Ground:
+
+def find_ground(graph: Graph, body: FittedBody) -> Ground:
     """With no floor in the scan, the ground is where the body's lowest point is."""
+    gaps = body.nearest_bare(graph.places)[0]
     ankles = [body.joint(f"{side}_ankle") for side in SIDES]
     spine = unit(body.pose.joints[body.joint("neck")] - body.pose.joints[ankles].mean(0))
     stance = unit(spine + body.pose.turns[ankles, :, 1].mean(0))
@@ -46,9 +50,14 @@ def find_ground(graph: Graph, body: FittedBody, gaps: Float[np.ndarray, " nodes"
         flush = np.where(graph.meshed, abs(graph.normals @ slab.normal) > 0.9, gaps > ON_BODY_M / 2)
         beneath = (graph.places - slab.point) @ slab.normal < slab.half_thickness + ROUGHNESS_M
         nodes |= beneath & (flush | (gaps > ON_BODY_M))
-    floors = [slab.normal for slab in supports if slab.heights(body.bare_posed).min() < STANDING_M]
-    up = max(floors, key=lambda normal: normal @ stance, default=stance)
-    return Ground(nodes, up, float((body.bare_posed @ up).min()))
+    if floors := [slab for slab in supports if slab.heights(body.bare_posed).min() < STANDING_M]:
+        floor = max(floors, key=lambda slab: slab.normal @ stance)
+        return Ground(nodes, floor.normal, float(floor.point @ floor.normal))
+    return Ground(nodes, stance, float((body.bare_posed @ stance).min()))
+
+
+def _believed(body: FittedBody) -> Points:
+    return body.bare_posed[~body.doubted | body.in_part("trunk")]
 
 
 def _sample(graph: Graph, clear: np.ndarray, rng: np.random.Generator) -> tuple[Points, Points, float]:
@@ -72,7 +81,7 @@ def _supports(graph: Graph, body: FittedBody, clear: np.ndarray, stance: np.ndar
         if len(points) < FEWEST_SAMPLES or each * len(points) < LEAST_PLINTH_M2:
             break
         slab = fullest_slab(points, rng)
-        flat, heights = slab.holds(points), (body.bare_posed - slab.point) @ slab.normal
+        flat, heights = slab.holds(points), (_believed(body) - slab.point) @ slab.normal
         side = np.sign(np.median(heights))
         slab = Slab(slab.point, side * slab.normal, min(slab.half_thickness, ON_BODY_M / 2))
         least = LEAST_PLINTH_M2 if slab.normal @ stance > LEVEL else LEAST_WALL_M2

@@ -46,20 +46,20 @@ SMALLEST_ISLAND_M2 = 0.001
 
 
 @dataclass(frozen=True)
-class Samples:
+class FaceSamples:
     points: Points
     normals: Points
     vertex: Int[np.ndarray, " points"]
     """A corner of the face that each lies on."""
 
     @classmethod
-    def of(cls, points: Points, faces: Faces, areas: Float[np.ndarray, " faces"]) -> "Samples":
+    def of(cls, points: Points, faces: Faces, areas: Float[np.ndarray, " faces"]) -> "FaceSamples":
         rng, count = np.random.default_rng(0), min(int(areas.sum() / SAMPLE_AREA_M2) + 1, MOST_SAMPLES)
         chosen = faces[np.sort(pick_by_weight(areas, count, rng))]
         return cls(points_in(points[chosen], rng), unit(face_normals(points[chosen])), chosen[:, 0])
 
-    def only(self, kept: Bool[np.ndarray, " points"]) -> "Samples":
-        return Samples(self.points[kept], self.normals[kept], self.vertex[kept])
+    def only(self, kept: Bool[np.ndarray, " points"]) -> "FaceSamples":
+        return FaceSamples(self.points[kept], self.normals[kept], self.vertex[kept])
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Holes:
     kept: Bool[np.ndarray, " faces"]
     """The faces that are left around them."""
     edges: Edges
-    samples: Samples
+    samples: FaceSamples
     """Of the kept faces."""
 
     def rim_points(self, points: Points) -> Points:
@@ -87,7 +87,7 @@ def find_holes(
 ) -> Holes:
     """At rest. The holes' rims are tidied, and islands within them are dropped."""
     count, kept, areas = len(points), kept.copy(), face_areas(points, faces)
-    edges, samples = open_edges(faces[kept], count), Samples.of(points, faces[kept], areas[kept])
+    edges, samples = open_edges(faces[kept], count), FaceSamples.of(points, faces[kept], areas[kept])
     if not len(edges):
         return Holes(kept, edges, samples)
 
@@ -123,7 +123,7 @@ def _are_holes(
     edges: Edges,
     cut: Bool[np.ndarray, " points"],
     uncut: Bool[np.ndarray, " points"],
-    samples: Samples,
+    samples: FaceSamples,
     piece: Int[np.ndarray, " points"],
     sizes: Float[np.ndarray, " pieces"],
     body: FittedBody,
@@ -160,7 +160,7 @@ def _in_pairs(points: Points, edges: Edges) -> np.ndarray:
 
 
 def _layered(
-    points: Points, edges: Edges, samples: Samples, piece: np.ndarray, body: FittedBody
+    points: Points, edges: Edges, samples: FaceSamples, piece: np.ndarray, body: FittedBody
 ) -> np.ndarray:
     """The edges that lie over or under another surface, as a sleeve's do, or in the mouth."""
     middles, tree = points[edges].mean(1), quick_tree(samples.points)

@@ -14,8 +14,8 @@ from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 from odin_engine.geometry.planes import within_reach
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.ground import CLEAR_OF_BODY_M, ON_BODY_M, Ground, find_ground
-from odin_engine.rigging.triangles import dots, geodesic_distances, lengths, mask_of, ramp, unit
+from odin_engine.rigging.ground import CLEAR_OF_BODY_M, ON_BODY_M, Ground
+from odin_engine.rigging.triangles import dots, geodesic_distances, lengths, mask_of, quick_tree, ramp, unit
 
 ENCLOSING = 0.62
 """The share of all directions from a bone in which a garment lies. A seat with a back fills about half."""
@@ -30,13 +30,15 @@ BY_ARM, BY_HIP, MOSTLY_OUTWARD = 0.5, 0.12, 0.7
 """It is held if the first share of it is nearest the forearms. The second will do for a bag against the hip,
 which unlike a coat's flap neither faces mostly outward nor hangs before both legs."""
 LONGEST_BAG_M = 0.5
-"""What lies along more of a leg than this is drapery."""
+"""What lies along more of a leg than this is drapery, and a staff is taller."""
 APART_M, LONGEST_CHAIN = 0.15, 8
 """A separate object belongs to the person if it is this near, or near one of a chain of objects that is."""
 LARGEST_SPECK_M2, ADRIFT_M = 0.002, 0.03
 """A scanner's speck is smaller than the first, and further than the second from any real surface."""
 DRAPED_M = (0.2, 0.12)
 """Cloth over hidden skin lies within the second of it, and hardly ever past the first."""
+DRAPERY = 0.12
+"""A thing of which this share lies so is a fold of a robe, unless it reaches further."""
 BESIDE_PROP_M = 0.25
 """Within this of a prop, along the surface, what stands off the body is more likely the prop than a fold."""
 SEAM_M, CREASE_DISCOUNT = 0.03, 0.9
@@ -61,14 +63,14 @@ class _Bearings:
     """The cosine between its normal and the skin's; 1 in a cloud."""
 
 
-def label_nodes(graph: Graph, body: FittedBody, known: Float[np.ndarray, " nodes"]) -> Labels:
+def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.ndarray, " nodes"]) -> Labels:
     """`known` is 1 for scenery, -1 for the person, and 0 to guess."""
     gaps, nearest = body.nearest_bare(graph.places)
     bearings = _Bearings(gaps, nearest, np.where(graph.meshed, dots(graph.normals, body.normals[nearest]), 1))
-    ground = find_ground(graph, body, gaps)
     settled = _apart(graph, gaps, ground.nodes | (known > 0))
     clear = (gaps > CLEAR_OF_BODY_M) & ~settled
-    props, holders = _judge_things(graph, body, bearings, ground, clear)
+    draped = _draped(graph, body, bearings)
+    props, holders = _judge_things(graph, body, bearings, ground, clear, draped)
 
     on_body = np.where(
         clear, 0.3, ramp(gaps, CLEAR_OF_BODY_M, ON_BODY_M / 2) * ramp(bearings.facing, 0.2, 0.7)
@@ -78,7 +80,7 @@ def label_nodes(graph: Graph, body: FittedBody, known: Float[np.ndarray, " nodes
         max=1
     )
     beside = ramp(from_prop, BESIDE_PROP_M, BESIDE_PROP_M / 2) * off_body
-    leaning = beside - on_body * (1 - beside) - 1.6 * _draped(graph, body, bearings)
+    leaning = beside - on_body * (1 - beside) - 1.6 * draped
     scenery = _minimum_cut(graph, np.where(known, 1e3 * known, np.where(settled, 2, leaning)))
     scenery = np.where(known, known > 0, scenery)
 
@@ -108,18 +110,27 @@ def _apart(graph: Graph, gaps: np.ndarray, ground: Bool[np.ndarray, " nodes"]) -
 
 
 def _judge_things(
-    graph: Graph, body: FittedBody, bearings: _Bearings, ground: Ground, clear: Bool[np.ndarray, " nodes"]
+    graph: Graph,
+    body: FittedBody,
+    bearings: _Bearings,
+    ground: Ground,
+    clear: Bool[np.ndarray, " nodes"],
+    draped: np.ndarray,
 ) -> tuple[Bool[np.ndarray, " nodes"], Int[np.ndarray, " nodes"]]:
     """Which clear nodes are props, and for each the side whose hand holds it, or -1. The rest are worn."""
     props, holders, thing = np.zeros(len(graph), bool), np.full(len(graph), -1), graph.components_of(clear)
     above_waist = ((body.weight_below("spine1") > 0.5) & ~body.in_part("arm"))[bearings.nearest]
     for number in np.flatnonzero(np.bincount(thing, graph.areas * clear) > LEAST_PROP_M2):
         nodes = thing == number
-        if bearings.gaps[nodes].max() < LEAST_REACH_M or _enclosure(graph.only(nodes), body) > ENCLOSING:
+        is_drapery = np.average(draped[nodes], weights=graph.areas[nodes]) > DRAPERY
+        if bearings.gaps[nodes].max() < (DRAPED_M[0] if is_drapery else LEAST_REACH_M):
+            continue
+        if _enclosure(graph.only(nodes), body) > ENCLOSING:
             continue
         area, stands = graph.areas[nodes].sum(), ground.bears(graph.places[nodes])
         side = _holder(graph, nodes, bearings, body)
-        if side is not None and area < (LARGEST_STAFF_M2 if stands else LARGEST_CARRIED_M2):
+        is_staff = area < LARGEST_STAFF_M2 and np.ptp(graph.places[nodes] @ ground.up) > LONGEST_BAG_M
+        if side is not None and (is_staff if stands else area < LARGEST_CARRIED_M2):
             holders[nodes] = side
         else:
             on_back = graph.areas[nodes & above_waist].sum() > area / 2
@@ -131,11 +142,12 @@ def _enclosure(thing: Graph, body: FittedBody) -> float:
     """The largest share of the directions from a place on the trunk's or the legs' bones that it fills."""
     joints = body.pose.joints[: body.joint("head") + 1]
     places = np.vstack([joints, (joints[1:] + joints[list(body.pose.parents[1 : len(joints)])]) / 2])
+    places = places[~body.invented[quick_tree(body.bare_posed).query(places)[1]]]
     away = thing.places - places[:, None]
     distances = lengths(away)
     # Only the far side of a shell counts. A cloud has no sides, and its points face every way on average.
     facing = np.where(thing.meshed, dots(away, thing.normals).clip(0) / distances, 0.6)
-    return float((facing / distances.clip(ON_BODY_M) ** 2 @ thing.areas).max() / (4 * np.pi))
+    return float((facing / distances.clip(ON_BODY_M) ** 2 @ thing.areas).max(initial=0) / (4 * np.pi))
 
 
 def _holder(graph: Graph, nodes: np.ndarray, bearings: _Bearings, body: FittedBody) -> int | None:

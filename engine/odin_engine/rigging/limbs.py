@@ -1,18 +1,19 @@
 """Limbs that the scan lacks, and hands that it has only as lumps. The body's own take their place."""
 
+from itertools import product
+
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from odin_engine.body.skeleton import PART_NAMES
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
+from odin_engine.rigging.ground import Ground
 from odin_engine.rigging.triangles import components, dots, geodesic_distances, lengths
 
 UNSEEN_M = 0.03
 """Skin that is this far from the scan, even with its offsets, is not in it."""
-INVENTED, SEEN_SEGMENT = 0.2, 0.75
-"""An arm of less confidence than the first was put somewhere for want of evidence. Its segments are believed
-from the shoulder down while they show the second share of their skin."""
+SEEN_SEGMENT = 0.75
+"""A doubted limb's segments are believed from the trunk down while they show this share of their skin."""
 FINGER_M, FEWEST_FINGERS = 0.018, 4
 """A hand is whole if so many separate digits stand out by this much."""
 HIDDEN_HAND, LARGEST_LUMP, FEWEST_HAND_NODES = 0.4, 1.5, 110
@@ -20,12 +21,12 @@ HIDDEN_HAND, LARGEST_LUMP, FEWEST_HAND_NODES = 0.4, 1.5, 110
 fewer vertices, was meant as it is."""
 
 
-def invented_arms(body: FittedBody) -> Bool[np.ndarray, " verts"]:
-    """Skin that must claim none of the scan, wherever the fit happens to have laid it."""
+def invented_limbs(body: FittedBody, ground: Ground) -> Bool[np.ndarray, " verts"]:
+    """Doubted arms, and doubted legs that go through the floor. Other legs may only be hidden by a gown."""
     invented = np.zeros(len(body.rest), bool)
-    for side in SIDES:
-        if body.part_confidence[PART_NAMES.index(f"{side}_arm")] < INVENTED:
-            below = [body.weight_below(f"{side}_{joint}") > 0.9 for joint in ("shoulder", "elbow", "wrist")]
+    for side, joints in product(SIDES, (("shoulder", "elbow", "wrist"), ("hip", "knee", "ankle"))):
+        below = [body.weight_below(f"{side}_{joint}") > 0.9 for joint in joints]
+        if body.doubted[below[1]].any() and ("wrist" in joints or ground.buries(body.bare_posed[below[0]])):
             for whole, lower in zip(below, [*below[1:], np.zeros_like(invented)], strict=True):
                 segment = body.areas * (whole & ~lower)
                 if segment @ (body.distances < UNSEEN_M / 2) < SEEN_SEGMENT * segment.sum():

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 from odin_engine.rigging.cut import Cut
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import STRENGTH
-from odin_engine.rigging.holes import Samples
+from odin_engine.rigging.holes import FaceSamples
 from odin_engine.rigging.rims import open_edges, tidied
 from odin_engine.rigging.triangles import (
     Faces,
@@ -43,7 +43,7 @@ SMALLEST_PATCH_M2 = 0.0008
 
 
 @dataclass(frozen=True)
-class Patches:
+class BodyPatches:
     """In the numbering of the body's vertices."""
 
     points: Points
@@ -55,11 +55,11 @@ class Patches:
 
 def uncovered_patches(
     body: FittedBody,
-    samples: Samples,
+    samples: FaceSamples,
     sample_sides: Float[np.ndarray, " samples"],
     rim: Points,
     cut: Cut,
-) -> Patches:
+) -> BodyPatches:
     """`rim` is points along the holes."""
     count, edges = len(body.rest), body.edges
     normals, areas = normals_and_areas(body.bare_rest, body.faces)
@@ -123,4 +123,4 @@ def uncovered_patches(
     faces = faces[tidied(faces, np.ones(count, bool), open_edges(faces, count))]
     piece = components(half_edges(faces), count)
     faces = faces[np.bincount(piece, areas)[piece[faces[:, 0]]] > SMALLEST_PATCH_M2]
-    return Patches(points, faces, lifts, np.where(trust > 0.1, samples.vertex[sample], -1))
+    return BodyPatches(points, faces, lifts, np.where(trust > 0.1, samples.vertex[sample], -1))

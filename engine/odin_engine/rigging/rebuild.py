@@ -9,7 +9,7 @@ from odin_engine.rigging.blending import dense
 from odin_engine.rigging.cut import Cut
 from odin_engine.rigging.filling import Filling, fill
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.holes import Samples, face_areas, find_holes
+from odin_engine.rigging.holes import FaceSamples, face_areas, find_holes
 from odin_engine.rigging.paint import donors, lenders
 from odin_engine.rigging.patches import uncovered_patches
 from odin_engine.rigging.skinning import Joints, Pose, Weights, strongest
@@ -116,7 +116,7 @@ def _laid_on(
     """The new vertices, corrected to lie on the dropped faces that they replace, in the scanned pose."""
     if not len(dropped):
         return new
-    known, samples = len(filling.own), Samples.of(scanned, dropped, 4 * face_areas(scanned, dropped))
+    known, samples = len(filling.own), FaceSamples.of(scanned, dropped, 4 * face_areas(scanned, dropped))
     posed = pose.posed(new.rest + new.correction, new.joints, new.weights)
     normals = normals_and_areas(np.vstack([scanned[filling.own], posed]), filling.faces)[0][known:]
     tree = quick_tree(np.hstack([samples.points, SNAP_M / 2 * samples.normals]))

@@ -8,7 +8,6 @@ from scipy.spatial import cKDTree
 
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.limbs import invented_arms
 from odin_engine.rigging.skirts import Skirt, find_skirt
 from odin_engine.rigging.triangles import (
     Points,
@@ -62,7 +61,7 @@ class _Matcher:
 
     def __init__(self, graph: Graph, body: FittedBody, nearest: Int[np.ndarray, " nodes"]) -> None:
         self.places, self.body = graph.places, body
-        self.candidates = np.flatnonzero(body.exposed & ~invented_arms(body))
+        self.candidates = np.flatnonzero(body.exposed & ~body.invented)
         self.features = np.hstack([body.posed, NORMAL_REACH_M * body.normals])[self.candidates]
         self.normals = np.where(graph.meshed[:, None], graph.normals, body.normals[nearest])
         tree = quick_tree(self.features)
