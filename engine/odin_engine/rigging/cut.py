@@ -6,12 +6,14 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from odin_engine.geometry.planes import within_reach
+from odin_engine.geometry.sampling import face_normals
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.limbs import lost_hands, missing_limbs
 from odin_engine.rigging.triangles import (
     Points,
     components,
+    dots,
     edge_lengths,
     geodesic_distances,
     group_means,
@@ -33,6 +35,10 @@ LARGEST_SHRED_M2, LARGEST_DOUBTFUL_SHRED_M2 = 0.003, 0.05
 """A piece that cutting sets loose is dropped if it is smaller than a palm, or than a limb if it fits ill."""
 UNDER_HAND_M = 0.018
 """How far a fitted finger commonly is from the scanned one."""
+CAVITY_M = 0.012
+"""Surface this far under the body and its offsets is inside the figure."""
+LARGEST_BUBBLE_M2 = 0.001
+"""A ball of about a finger's width."""
 STAIN = 0.1
 """A difference in colour that shows, where a channel runs to 1."""
 STUMP_M, STUMP_TRUST = 0.09, 0.4
@@ -68,7 +74,35 @@ def plan_cut(
         dropped |= np.isfinite(from_missing)[transfer.vertex] & (transfer.trust < STUMP_TRUST)
     dropped |= _left_of_props(graph, transfer, body, on_scenery)
     dropped |= _under_hands(graph, transfer, body, hands, severed) | _stained(graph, transfer, colours)
+    dropped |= _opened_cavities(graph, transfer, body, severed)
+    dropped |= _bubbles(graph) & severed.any()
     return Cut(_clearances(graph, transfer, rest, severed, dropped, protected), hands, replaced, missing)
+
+
+def _opened_cavities(graph: Graph, transfer: Transfer, body: FittedBody, severed: np.ndarray) -> np.ndarray:
+    """Surface inside the figure that a cut breaks into. Its rims would tangle with those of the outside."""
+    vertex = transfer.vertex
+    depths = dots(body.posed[vertex] - graph.places, body.normals[vertex])
+    inside = (transfer.lining | (depths > CAVITY_M)) & ~body.in_part("head")[vertex]
+    if transfer.skirt.shares.any():
+        inside &= body.weight_below("spine1")[vertex] > 0.5
+    cavity = graph.components_of(inside)
+    return (
+        inside
+        & np.isin(cavity, cavity[severed])
+        & (np.bincount(cavity, graph.areas)[cavity] > LARGEST_SHRED_M2)
+    )
+
+
+def _bubbles(graph: Graph) -> Bool[np.ndarray, " nodes"]:
+    """Tiny voids, which fusing leaves where two parts touch, and which would float free when they part."""
+    piece = components(graph.edges, len(graph))
+    corners, owner = graph.places[graph.faces], piece[graph.faces[:, 0]]
+    inside = graph.places[np.unique(piece, return_index=True)[1]][owner]
+    volumes = np.bincount(owner, dots(face_normals(corners), corners[:, 0] - inside), len(graph))
+    return ((volumes <= 0) & (np.bincount(piece, graph.areas, len(graph)) < LARGEST_BUBBLE_M2))[
+        piece
+    ] & graph.meshed
 
 
 def _left_of_props(graph: Graph, transfer: Transfer, body: FittedBody, on_scenery: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from odin_engine.rigging.triangles import (
     dots,
     edge_lengths,
     lengths,
+    mask_of,
     quick_tree,
     ramp,
 )
@@ -54,6 +55,8 @@ class Transfer:
     bridges: Bool[np.ndarray, " edges"]
     """Edges between parts that only touch."""
     skirt: Skirt
+    lining: Bool[np.ndarray, " nodes"]
+    """The inside of a garment or of a cavity."""
 
 
 class _Matcher:
@@ -70,7 +73,8 @@ class _Matcher:
         turned = np.hstack([self.places[poor], -NORMAL_REACH_M * self.normals[poor]])
         turned_gaps, turned_found = tree.query(turned, eps=0.2)
         is_lining = turned_gaps + LINING_M < gaps[poor]
-        self.normals[poor[is_lining]] *= -1
+        self.lining = mask_of(poor[is_lining], len(graph))
+        self.normals[self.lining] *= -1
         found[poor[is_lining]] = turned_found[is_lining]
         self.first = self.candidates[found]
 
@@ -111,10 +115,18 @@ def transfer_weights(
     spans, doubt = edge_lengths(graph.places, graph.edges), np.where(_in_contact(body), CONTACT_TRUST, 1.0)
     is_rigid, anchors, in_hands = rigid >= 0, _anchors(graph.places, rigid, body), body.hands.any(0)
     piece = components(graph.edges, len(graph))
-    whole = uncut | (np.bincount(piece, graph.areas)[piece] < LARGEST_TRIMMING_M2)
+    is_trimming = np.bincount(piece, graph.areas)[piece] < LARGEST_TRIMMING_M2
+    whole = uncut | is_trimming
     cuttable = ~(whole[start] | whole[end] | is_rigid[start] & (rigid[start] == rigid[end]))
 
     def anchored(vertex: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # A trimming that lies between two parts must go with one: that of its best node.
+        order = np.lexsort((matcher.trust(vertex), piece))
+        best = order[np.cumsum(np.bincount(piece)) - 1][piece]
+        astray = lengths(body.bare_rest[vertex] - body.bare_rest[vertex[best]]) - lengths(
+            graph.places - graph.places[best]
+        )
+        vertex = np.where(is_trimming & (astray > FAR_AT_REST_M), vertex[best], vertex)
         return np.where(is_rigid, anchors, vertex), np.where(is_rigid, 1, matcher.trust(vertex))
 
     def torn(vertex: np.ndarray) -> np.ndarray:
@@ -147,4 +159,4 @@ def transfer_weights(
     weights[is_rigid] = wanted[is_rigid]
     # A stray mismatch is smoothed over from the side, and is no reason to put a hole in the mesh.
     bridges[bridges] = abs(weights[start[bridges]] - weights[end[bridges]]).sum(1) > WORTH_CUTTING
-    return Transfer(vertex, trust, weights, bridges, skirt)
+    return Transfer(vertex, trust, weights, bridges, skirt, matcher.lining)
