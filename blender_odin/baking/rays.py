@@ -10,7 +10,7 @@ import numpy as np
 from bpy.types import Context, Mesh, Object
 from mathutils.bvhtree import BVHTree
 
-from ..arrays import Array, read
+from ..arrays import Array, read, write
 from ..errors import UserError
 from ..scene.editing import link
 from ..scene.materials import new_material
@@ -23,6 +23,8 @@ from .shaders import MATTE, image_nodes, is_missing, show_colour_layer, used_nod
 
 MARGIN_TEXELS = 6
 """How far islands are extended. Beyond that, the mean of what is near is enough for the smaller mipmaps."""
+LEAST_STRAIN = 0.08
+"""A triangle whose sides change by less between two poses has the same normals in both."""
 FLAT = np.array([0.5, 0.5, 1], np.float32)
 
 
@@ -63,15 +65,21 @@ def bake_maps(
     scene: Any = context.scene
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
 
-    def cast(channel: str) -> tuple[Array, Array]:
-        cage = link(scene, "Cage", _cage_around(target.data, reach), target.matrix_world)
-        return _cast_rays(context, target, sources, cage, channel, size, reach)
+    def cast(channel: str, only: Array | None = None) -> tuple[Array, Array]:
+        canvas = _give_canvas(mesh_in(target), channel, size, only)
+        _cast_rays(context, target, sources, channel, reach, MARGIN_TEXELS if only is None else 0)
+        pixels = np.empty((size, size, 4), np.float32)
+        canvas.pixels.foreach_get(pixels.ravel())
+        return pixels[..., :3], pixels[..., 3] > 0.5
 
     yield Progress("Baking normals", 0.4)
     normals = _found_normals(*cast(NORMAL))
     if second_pose:
+        sides = _sides(mesh_in(target))
         with second_pose():
-            normals = _flatter(normals, _found_normals(*cast(NORMAL)))
+            strained = (np.abs(_sides(mesh_in(target)) - sides) > LEAST_STRAIN * sides).any(axis=1)
+            others, known = cast(NORMAL, only=strained)
+        normals[known] = _flatter(normals[known], _found_normals(others[known], known[known]))
     _save(folder, NORMAL, normals)
     glows = replace_shaders({material for source in sources for material in mesh_in(source).materials})
     for step, channel in enumerate((COLOUR, ROUGHNESS, METALLIC)):
@@ -84,6 +92,11 @@ def bake_maps(
             _save(folder, channel, np.full((size, size, 3), value, np.float32))
 
 
+def _sides(mesh: Mesh) -> Array:
+    corners = read(mesh.vertices, "co", 3)[read(mesh.loops, "vertex_index", 1, np.int32).reshape(-1, 3)]
+    return np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2)
+
+
 def _found_normals(normals: Array, known: Array) -> Array:
     """A ray that met the back of a surface has found another part."""
     return np.where((known & (normals[..., 2] > 0.5))[..., None], normals, FLAT)
@@ -94,7 +107,7 @@ def _flatter(first: Array, second: Array) -> Array:
     tilts = [each[..., :2] - 0.5 for each in (first, second)]
     sizes = [tilt[..., :1] ** 2 + tilt[..., 1:] ** 2 + 1e-5 for tilt in tilts]
     tilt = (tilts[0] * sizes[1] + tilts[1] * sizes[0]) / (sizes[0] + sizes[1])
-    return 0.5 + np.dstack([tilt, np.sqrt((0.25 - tilt[..., 0] ** 2 - tilt[..., 1] ** 2).clip(0))])
+    return 0.5 + np.column_stack([tilt, np.sqrt((0.25 - tilt[..., 0] ** 2 - tilt[..., 1] ** 2).clip(0))])
 
 
 def _cage_around(mesh: Any, reach: float) -> Mesh:
@@ -116,22 +129,24 @@ def _new_image(channel: str, size: int, alpha: bool) -> Any:
     return bpy.data.images.new(channel, size, size, alpha=alpha, is_data=channel != COLOUR)
 
 
+def _give_canvas(mesh: Mesh, channel: str, size: int, only: Array | None) -> Any:
+    """A clear image to bake into. The faces that are not among `only` get one too small to cost any rays."""
+    canvases = [_new_image(channel, width, alpha=True) for width in (size, 2)]
+    mesh.materials.clear()
+    for canvas in canvases[: 1 if only is None else 2]:
+        material, shader = new_material("Canvas")
+        nodes = shader.id_data.nodes
+        nodes.active = nodes.new("ShaderNodeTexImage")
+        nodes.active.image, nodes.active.select, canvas.generated_color = canvas, True, (0, 0, 0, 0)
+        mesh.materials.append(material)
+    write(mesh.polygons, "material_index", np.zeros(len(mesh.polygons)) if only is None else ~only, np.int32)
+    return canvases[0]
+
+
 def _cast_rays(
-    context: Context,
-    target: Object,
-    sources: list[Object],
-    cage: Object,
-    channel: str,
-    size: int,
-    reach: float,
-) -> tuple[Array, Array]:
-    """The texels as the file will hold them, (size, size, 3), and which of them a ray found."""
-    canvas = _new_image(channel, size, alpha=True)
-    canvas.generated_color = (0, 0, 0, 0)
-    target.active_material, _ = new_material("Canvas")
-    nodes: Any = target.active_material.node_tree.nodes
-    nodes.active = nodes.new("ShaderNodeTexImage")
-    nodes.active.image, nodes.active.select = canvas, True
+    context: Context, target: Object, sources: list[Object], channel: str, reach: float, margin: int
+) -> None:
+    cage = link(context.scene, "Cage", _cage_around(target.data, reach), target.matrix_world)
     with context.temp_override(active_object=target, object=target, selected_objects=[target, *sources]):
         bpy.ops.object.bake(
             type="NORMAL" if channel == NORMAL else "EMIT",
@@ -139,14 +154,11 @@ def _cast_rays(
             use_cage=True,
             cage_object=cage.name,
             max_ray_distance=2 * reach,
-            margin=MARGIN_TEXELS,
+            margin=margin,
             margin_type="EXTEND",
             use_clear=False,
             target="IMAGE_TEXTURES",
         )
-    pixels = np.empty((size, size, 4), np.float32)
-    canvas.pixels.foreach_get(pixels.ravel())
-    return pixels[..., :3], pixels[..., 3] > 0.5
 
 
 def _save(folder: Path, channel: str, texels: Array) -> None:
