@@ -132,11 +132,11 @@ def timed(add_on: ModuleType, action: Timed) -> tuple[float, float]:
     def in_ticks(work):
         nonlocal tick_began
         run = gradual.Run(work)
-        while not (status := run.advance()):
+        while not run.advance(gradual.SLICE_S):
             ticks.append(time.perf_counter() - tick_began)
             time.sleep(gradual.TICK_S * run.progress.waiting)
             tick_began = time.perf_counter()
-        return status
+        return run.result
 
     bpy.context.view_layer.update()
     began = tick_began = time.perf_counter()
