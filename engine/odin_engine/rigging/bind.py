@@ -55,7 +55,7 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
     body = replace(body, invented=invented_limbs(body, ground))
     person = _find_person(welded, body, ground, marks)
     transfer = transfer_weights(person.graph, body, person.rigid, person.uncut)
-    motions = unposing_motions(person.graph, transfer, body, person.rigid)
+    motions = unposing_motions(transfer, body, person.rigid)
     node_rest = moved(motions, person.graph.places)
     cut = plan_cut(
         person.graph,
@@ -118,7 +118,7 @@ def _interpolate(
     rest, correction = (points - pose.joints[0]) @ pose.turns[0] + pose.rest_joints[0], np.zeros_like(points)
     values = np.column_stack([cut.clearances, motions.reshape(-1, 12), transfer.weights])
     nodes = person.node_of[members]
-    for chunk, blend in person.graph.interpolated(values, points[members], nodes, transfer.bridges):
+    for chunk, blend in transfer.joined.interpolated(values, points[members], nodes):
         rows, rigid = members[chunk], person.rigid[nodes[chunk]]
         blend[rigid >= 0] = values[nodes[chunk][rigid >= 0]]
         joints[rows], shares = strongest(blend[:, 13:])

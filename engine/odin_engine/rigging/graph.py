@@ -1,7 +1,7 @@
 """A scan of any size as a graph of at most some tens of thousands of nodes, which follows its surface."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -73,6 +73,10 @@ class Graph:
             cells, places, normals, areas, faces, numbers[self.edges[inside]], self.strengths[inside]
         )
 
+    def relinked(self, cut: Bool[np.ndarray, " edges"], ties: Edges) -> "Graph":
+        strengths = np.pad(self.strengths[~cut], (0, len(ties)), constant_values=STRENGTH)
+        return replace(self, edges=np.vstack([self.edges[~cut], ties]), strengths=strengths)
+
     def components_of(self, among: Bool[np.ndarray, " nodes"]) -> Int[np.ndarray, " nodes"]:
         """Every other node is a component by itself."""
         return components(self.edges[among[self.edges].all(1)], len(self))
@@ -87,10 +91,10 @@ class Graph:
         return screened(self.stiffness(length_m, conductance), self.areas * (trust + 1e-7), values)
 
     def interpolated(
-        self, values: np.ndarray, points: Points, node_of: np.ndarray, cut: Bool[np.ndarray, " edges"]
+        self, values: np.ndarray, points: Points, node_of: np.ndarray
     ) -> Iterator[tuple[slice, np.ndarray]]:
-        """In chunks. Each point blends its own node with those that uncut edges link to it, by distance."""
-        around = adjacency(self.edges[~cut], 1.0, len(self)) + identity(len(self), format="csr")
+        """In chunks. Each point blends its own node with those linked to it, by distance."""
+        around = adjacency(self.edges, 1.0, len(self)) + identity(len(self), format="csr")
         values = values.astype(np.float32)
         for start in range(0, len(points), POINTS_AT_ONCE):
             chunk = slice(start, start + POINTS_AT_ONCE)
@@ -138,7 +142,10 @@ def build_graph(points: Points, faces: Faces, body: Points) -> tuple[Graph, Int[
     places = summed(points, node_of, count) / np.bincount(node_of)[:, None]
     corners = node_of[faces]
     first, second, third = corners.T
-    corners = corners[(first != second) & (second != third) & (third != first)]
+    is_open = (first != second) & (second != third) & (third != first)
+    # A thread too thin to leave a triangle among the nodes still joins them.
+    threads = half_edges(corners[~is_open & ((first != second) | (second != third))])
+    threads, corners = np.unique(edge_keys(*threads[threads[:, 0] != threads[:, 1]].T)), corners[is_open]
     normals, areas = normals_and_areas(places, corners)
 
     loose = np.flatnonzero(areas == 0)
@@ -146,5 +153,7 @@ def build_graph(points: Points, faces: Faces, body: Points) -> tuple[Graph, Int[
     areas[loose] = (distance[:, -1] ** 2 / 2).clip(max=0.05**2)
     links = np.column_stack([np.repeat(loose, near.shape[1] - 1), near[:, 1:].ravel()])
     keys, uses = np.unique(edge_keys(*np.vstack([half_edges(corners), links]).T), return_counts=True)
+    threads = np.setdiff1d(threads, keys, assume_unique=True)
+    keys, uses = np.concatenate([keys, threads]), np.pad(uses, (0, len(threads)))
     strengths = np.where(uses > 1, STRENGTH, LONE_STRENGTH)
     return Graph(cells, places, normals, areas + 1e-9, corners, edges_of_keys(keys), strengths), node_of

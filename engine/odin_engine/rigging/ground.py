@@ -20,6 +20,8 @@ LEAST_PLINTH_M2, LEAST_WALL_M2 = 0.04, 0.3
 """What shows around two feet on a small plinth; and more than the flat side of a bag."""
 LEVEL = 0.75
 """The cosine within which a plinth faces as the feet stand."""
+FLAT = 0.9
+"""The cosine within which a surface lies in a plane."""
 STANDING_M = 0.06
 """A thing that comes this near the ground stands on it. The fitted feet may sink as far into it."""
 ROUGHNESS_M = 0.004
@@ -47,7 +49,10 @@ def find_ground(graph: Graph, body: FittedBody) -> Ground:
     stance = unit(spine + body.pose.turns[ankles, :, 1].mean(0))
     supports, nodes = _supports(graph, body, gaps > CLEAR_OF_BODY_M, stance), np.zeros(len(graph), bool)
     for slab in supports:
-        flush = np.where(graph.meshed, abs(graph.normals @ slab.normal) > 0.9, gaps > ON_BODY_M / 2)
+        # A sole is flush with the floor too, but faces the other way.
+        facing = graph.normals @ slab.normal
+        facing *= np.sign((graph.areas * facing)[slab.holds(graph.places) & (gaps > ON_BODY_M)].sum() + 1e-9)
+        flush = np.where(graph.meshed, facing > FLAT, gaps > ON_BODY_M / 2)
         beneath = (graph.places - slab.point) @ slab.normal < slab.half_thickness + ROUGHNESS_M
         nodes |= beneath & (flush | (gaps > ON_BODY_M))
     if floors := [slab for slab in supports if slab.heights(body.bare_posed).min() < STANDING_M]:
@@ -87,7 +92,15 @@ def _supports(graph: Graph, body: FittedBody, clear: np.ndarray, stance: np.ndar
         least = LEAST_PLINTH_M2 if slab.normal @ stance > LEVEL else LEAST_WALL_M2
         # The underside of a robe is flat too, but it faces away, and it is no wider than a plinth.
         is_top = np.mean(normals[flat] @ slab.normal > -0.5) > 0.4 or each * flat.sum() > 3 * LEAST_WALL_M2
-        if is_top and each * flat.sum() > least and np.quantile(side * heights, 0.01) > -STANDING_M:
+        # A slice through another person or a prop is no sheet.
+        beside = np.sum(slab.heights(points) < 3 * slab.half_thickness) - np.sum(slab.holds(points))
+        is_sheet = np.mean(abs(normals[flat] @ slab.normal) > FLAT) > 0.6 or beside < flat.sum() / 3
+        if (
+            is_top
+            and is_sheet
+            and each * flat.sum() > least
+            and np.quantile(side * heights, 0.01) > -STANDING_M
+        ):
             found.append(slab)
         points, normals = points[~flat], normals[~flat]
     return found

@@ -5,7 +5,6 @@ from jaxtyping import Float, Int
 from scipy.sparse import diags
 
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.triangles import Points, factorised, summed
 from odin_engine.rigging.weights import Transfer
 
@@ -18,13 +17,14 @@ def moved(motions: Float[np.ndarray, "points 3 4"], points: Points) -> Points:
 
 
 def unposing_motions(
-    graph: Graph, transfer: Transfer, body: FittedBody, rigid: Int[np.ndarray, " nodes"]
+    transfer: Transfer, body: FittedBody, rigid: Int[np.ndarray, " nodes"]
 ) -> Float[np.ndarray, "nodes 3 4"]:
     """For each node, the rigid motion that takes its surroundings to the zero pose.
 
     Each node rides on its own spot of the body, and each edge turns back as its joints do. A screened Poisson
     solve reconciles the two.
     """
+    graph = transfer.joined
     back = body.pose.blended_turns(transfer.weights).transpose(0, 2, 1)
     vertex, weights = transfer.vertex, transfer.weights
     # What has no spot of its own on the skin rides on its joints.
@@ -35,11 +35,11 @@ def unposing_motions(
 
     start, end = graph.edges.T
     turned = np.einsum("nab,nb->na", back[start] + back[end], graph.places[start] - graph.places[end]) / 2
-    flows = (RIGIDITY_M**2 * graph.strengths * ~transfer.bridges)[:, None] * turned
+    flows = (RIGIDITY_M**2 * graph.strengths)[:, None] * turned
     divergence = summed(flows, start, len(graph)) - summed(flows, end, len(graph))
     hold = graph.areas * np.where(
         rigid >= 0, 1e6, np.maximum(transfer.trust + 0.01, 4 * transfer.skirt.shares)
     )
-    system = factorised(graph.stiffness(RIGIDITY_M, ~transfer.bridges) + diags(hold))
+    system = factorised(graph.stiffness(RIGIDITY_M) + diags(hold))
     rest = system.solve(divergence + hold[:, None] * riding)
     return np.dstack([back, rest - np.einsum("nab,nb->na", back, graph.places)])

@@ -10,6 +10,7 @@ from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.skirts import Skirt, find_skirt
 from odin_engine.rigging.triangles import (
+    Edges,
     Points,
     components,
     cube_of,
@@ -25,7 +26,7 @@ NORMAL_REACH_M = 0.02
 """In a match, normals at a right angle count as about this much distance."""
 LINING_M = 0.015
 """A node is the inside of a garment, or of a cavity, if it matches this much better when turned over."""
-TRUSTED_GAP_M, TRUSTED_OFFSET_M = 0.02, 0.025
+TRUSTED_GAP_M, TRUSTED_OFFSET_M = 0.02, 0.035
 """Trust halves this far from the body's surface. Offsets past the second are loose cloth, and count too."""
 TOUCHING_M, CONTACT_TRUST = 0.035, 0.03
 """Where two parts of the body are this near, a match to either is only worth this share."""
@@ -42,6 +43,8 @@ SMOOTHING_M = 0.015
 """The spacing of the body's vertices, whose steps would otherwise show in the weights."""
 WORTH_CUTTING = 1.0
 """The least difference in weights across a bridge, where 2 means no joint in common."""
+TIE_M = 0.012
+"""Pieces this near each other, a node's width, move together."""
 LARGEST_TRIMMING_M2 = 0.05
 """A separate piece as small as a strap, a buckle or a lock of hair joins no two parts."""
 
@@ -57,6 +60,8 @@ class Transfer:
     skirt: Skirt
     lining: Bool[np.ndarray, " nodes"]
     """The inside of a garment or of a cavity."""
+    joined: Graph
+    """What moves together: the graph without its bridges, and with its layers tied."""
 
 
 class _Matcher:
@@ -107,6 +112,14 @@ def _anchors(places: Points, rigid: Int[np.ndarray, " nodes"], body: FittedBody)
     return vertex
 
 
+def _ties(graph: Graph, piece: np.ndarray, spots: Points, is_rigid: np.ndarray) -> Edges:
+    """Links between separate pieces that meet on one spot of the body, so that no crack opens there."""
+    nodes = np.flatnonzero((piece != np.bincount(piece).argmax()) & ~is_rigid)
+    gaps, near = quick_tree(graph.places).query(graph.places[nodes], 6, distance_upper_bound=TIE_M)
+    pairs = np.column_stack([np.repeat(nodes, 6), near.ravel()])[np.isfinite(gaps).ravel()]
+    return pairs[(piece[pairs[:, 0]] != piece[pairs[:, 1]]) & (edge_lengths(spots, pairs) < 3 * TIE_M)]
+
+
 def transfer_weights(
     graph: Graph, body: FittedBody, rigid: Int[np.ndarray, " nodes"], uncut: Bool[np.ndarray, " nodes"]
 ) -> Transfer:
@@ -153,10 +166,11 @@ def transfer_weights(
 
     wanted = np.where(is_rigid[:, None], np.eye(len(body.joint_names))[rigid], body.weights[vertex])
     wanted = skirt.blended(wanted, graph.places, body.bare_posed, body)
-    weights = graph.smoothed(
-        wanted, np.where(is_rigid, 1e4, np.maximum(trust, 4 * skirt.shares)), SMOOTHING_M, ~bridges
+    ties = _ties(graph, piece, body.bare_rest[vertex], is_rigid)
+    weights = graph.relinked(bridges, ties).smoothed(
+        wanted, np.where(is_rigid, 1e4, np.maximum(trust, 4 * skirt.shares)), SMOOTHING_M
     )
     weights[is_rigid] = wanted[is_rigid]
     # A stray mismatch is smoothed over from the side, and is no reason to put a hole in the mesh.
     bridges[bridges] = abs(weights[start[bridges]] - weights[end[bridges]]).sum(1) > WORTH_CUTTING
-    return Transfer(vertex, trust, weights, bridges, skirt, matcher.lining)
+    return Transfer(vertex, trust, weights, bridges, skirt, matcher.lining, graph.relinked(bridges, ties))
