@@ -27,9 +27,12 @@ class UndressConfig:
         surface_weight=6e6,
         reach_m=(0.035, 0.025),
         pose_weight=0.25,
-        shape_weight=6.0,
+        shape_weight=12.0,
     )
-    """The shape may be freer than before, since the network's dense places now stop the skin sliding."""
+    """The shape may be a little freer than before, since dense places now hold the skin."""
+    slide_share: float = 0.3
+    """Of the network's shift along the skin. Taken whole, it is right for synthetic people but adds a
+    millimetre of error on figures that others made."""
     halving_spread_cm: float = 0.45
     """A point whose depth is this uncertain counts half. It is about how far the shape space misses skin."""
     girth_per_height: float = 2 * torch.pi
@@ -57,7 +60,12 @@ def undress(people: Sequence[FittedPerson], models: Models, priors: Priors) -> l
         points=target.points - gather(depths_m * view.normals, view.partners),
         trust=target.trust / (1 + doubts.square()),
     )
-    places = view.vertices[:, cells.centres] + rotate(view.turns[:, cells.centres], found.shifts_cm / 100)
+    shifts, normals = (
+        rotate(view.turns[:, cells.centres], found.shifts_cm / 100),
+        view.normals[:, cells.centres],
+    )
+    rises = normals * (shifts * normals).sum(-1, keepdim=True)
+    places = view.vertices[:, cells.centres] + rises.lerp(shifts, UNDRESS.slide_share)
     anchors = Anchors(body.subset(cells.centres), places, found.shift_spreads_cm / 100)
     partial = torch.cat([one.scores.evidence.partial for one in people])
     share = UNDRESS.stage.skin_to_scan_share
