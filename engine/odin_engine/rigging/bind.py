@@ -91,7 +91,10 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
 
 def _find_person(scan: WeldedScan, body: FittedBody, ground: Ground, marks: Marks) -> _Person:
     foreign, uncut, rigid = scan.node_marks(marks, len(body.joint_names))
-    labels = label_nodes(scan.graph, body, ground, foreign.astype(float) - (uncut | (rigid >= 0)))
+    # Another person is no prop, and the line between the two is already drawn.
+    elsewhere = scan.nodes_of(marks.elsewhere)[scan.graph.edges]
+    graph = scan.graph.relinked(elsewhere[:, 0] != elsewhere[:, 1], scan.graph.edges[:0])
+    labels = label_nodes(graph, body, ground, foreign.astype(float) - (uncut | (rigid >= 0)))
     own, edges = ~labels.scenery, scan.graph.edges
     if own.sum() < FEWEST_NODES:
         raise OdinError("Nothing of the scan is left to rig: it is all scenery, or far from the fitted body.")

@@ -80,6 +80,10 @@ class WeldedScan:
     def is_mesh(self) -> bool:
         return bool(self.graph.meshed.mean() >= LEAST_MESHED)
 
+    def nodes_of(self, mark: Bool[np.ndarray, " verts"] | None) -> Bool[np.ndarray, " nodes"]:
+        marked = self.point_of[:0] if mark is None else self.point_of[mark.astype(bool)]
+        return mask_of(self.node_of[marked], len(self.graph))
+
     def node_marks(self, marks: Marks, joints: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each node: whether it is not this person's, whether it is uncut, and its rigid joint or -1."""
         count = len(self.point_of)
@@ -89,15 +93,11 @@ class WeldedScan:
         if marks.rigid is not None and marks.rigid.max() >= joints:
             raise OdinError(f"A vertex is marked as rigid on joint {marks.rigid.max()}, of only {joints}.")
 
-        def on_nodes(mark: np.ndarray | None) -> np.ndarray:
-            marked = self.point_of[:0] if mark is None else self.point_of[mark.astype(bool)]
-            return mask_of(self.node_of[marked], len(self.graph))
-
         rigid = np.full(len(self.graph), -1)
         if marks.rigid is not None:
             rigid[self.node_of[self.point_of[marks.rigid >= 0]]] = marks.rigid[marks.rigid >= 0]
-        foreign = on_nodes(marks.scenery) | on_nodes(marks.elsewhere)
-        return foreign, on_nodes(marks.uncut) & ~foreign, np.where(foreign, -1, rigid)
+        foreign = self.nodes_of(marks.scenery) | self.nodes_of(marks.elsewhere)
+        return foreign, self.nodes_of(marks.uncut) & ~foreign, np.where(foreign, -1, rigid)
 
     def numbered(
         self,
