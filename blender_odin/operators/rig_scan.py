@@ -54,8 +54,8 @@ def _start(rig: Object, options: dict[str, Any]) -> Array | None:
 
 def _fitted_rigs(context: Context, scan: list[Object]) -> list[Object]:
     """The rigs of the people in this scan as it stands: with a selected one, or else the last by name."""
-    current = signature(context, scan)
     rigs = [each for each in context.view_layer.objects if is_rig(each)]
+    current = signature(context, scan) if rigs else None
     fitted = [rig for rig in rigs if Record.load(rig).scan_signature == current]
     return company_of(context, max(fitted, key=lambda rig: (rig.select_get(), rig.name))) if fitted else []
 

@@ -43,16 +43,18 @@ def add_corrections(
         return _shares(rest[rows[batch]], skin.rows(rows[batch]), skeleton, list(regions.values()))
 
     shares = np.hstack((yield from in_batches("Adding the correction", len(rows), BATCH, share_out)))
-    basis, moves = rest.astype(np.float32), correction[rows].astype(np.float32)
+    points, moves = rest.astype(np.float32), correction[rows].astype(np.float32)
     sizes = np.abs(moves).max(axis=1)
     target.shape_key_add(name="Basis", from_mix=False)
     for place, (region, share) in enumerate(zip(regions, shares, strict=True)):
         yield Progress("Adding shape keys", place / len(regions))
         moved = np.flatnonzero(share * sizes > negligible / len(regions))
         if len(moved):
-            points = basis.copy()
-            points[rows[moved]] += share[moved, None] * moves[moved]
+            places = rows[moved]
+            before = points[places]
+            points[places] = before + share[moved, None] * moves[moved]
             add_shape_key(target, f"{CORRECTION}{region}", points, 1.0)
+            points[places] = before
 
 
 def drive_corrections(target: Object, rig: Object, skeleton: Skeleton) -> None:
