@@ -1,14 +1,29 @@
 """Register a scan, or a sample, through the extension. Saves a .blend and a picture in `demo/`."""
 
 import sys
+from math import radians
 from pathlib import Path
 from typing import Any
 
 import bpy
+from mathutils import Matrix
 
 from build_support import ROOT
 from build_support.picture import Figure, render
 from build_support.scratch_blender import import_scan, run_with_extension
+
+WAVE: dict[str, tuple[Any, float]] = {
+    "right_collar": ("Y", 12),
+    "right_shoulder": ("Y", 18),
+    "right_elbow": ("Y", 55),
+    "right_wrist": ("X", -60),
+    "left_shoulder": ("Y", 62),
+    "left_elbow": ("Z", -30),
+    "left_hip": ("Y", -9),
+    "right_hip": ("Y", 5),
+    "left_knee": ("X", 15),
+}
+"""Each bone's turn from the rest pose, as an axis of the armature and degrees."""
 
 
 def demo(scan_file: Path | None, folder: Path) -> None:
@@ -28,7 +43,12 @@ def demo(scan_file: Path | None, folder: Path) -> None:
     rigged = list(bpy.context.selected_objects)
     for bone in rig.pose.bones:
         bone.matrix_basis.identity()
-    render([*figures, Figure.of("Rig Scan, at rest", rigged, rig)], folder / "demo.png")
+    figures.append(Figure.of("Rig Scan, at rest", rigged, rig))
+    for name, (axis, degrees) in WAVE.items():
+        bone = rig.pose.bones[name]
+        rest = bone.bone.matrix_local.to_3x3()
+        bone.matrix_basis = (rest.inverted() @ Matrix.Rotation(radians(degrees), 3, axis) @ rest).to_4x4()
+    render([*figures, Figure.of("Posed", rigged, rig)], folder / "demo.png")
     print(f"Saved demo.blend and demo.png in {folder}")
 
 
