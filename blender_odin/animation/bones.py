@@ -1,45 +1,7 @@
 """Reading and placing the bones of a rig."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-
-import bpy
 from bpy.types import Context, Object, PoseBone
 from mathutils import Matrix
-
-from ..rig.bones import need_joints, own_bone_names
-from ..rig.editing import editable
-from .limbs import controlled_limbs
-
-
-@contextmanager
-def as_fitted(rig: Object) -> Iterator[None]:
-    """For a tool that knows bones by their joints' names. A linked rig's cannot be renamed for it."""
-    if all(joint == name for joint, name in need_joints(rig).items()):
-        yield
-        return
-    with ExitStack() as renaming:
-        with _pose_kept(editable(rig)):
-            renaming.enter_context(own_bone_names(rig))
-        yield
-        with _pose_kept(rig):
-            renaming.close()
-
-
-@contextmanager
-def _pose_kept(rig: Object) -> Iterator[None]:
-    """After a bone is renamed, Blender 5 plays the action again over whatever was not keyed."""
-    bases = [posed.matrix_basis.copy() for posed in rig.pose.bones]
-    switches = {limb.switch: rig[limb.switch] for limb in controlled_limbs(rig)}
-    yield
-    bpy.context.view_layer.update()
-    for posed, basis in zip(rig.pose.bones, bases, strict=True):
-        # Only where it changed, since setting a matrix takes Euler angles the short way round.
-        if posed.matrix_basis != basis:
-            posed.matrix_basis = basis
-    for name, value in switches.items():
-        rig[name] = value
-    rig.update_tag()
 
 
 def shown_pose(context: Context, rig: Object) -> dict[str, Matrix]:

@@ -5,12 +5,12 @@ from typing import Any
 from bpy.props import EnumProperty
 from bpy.types import Context, Object
 
-from ..animation.bones import as_fitted
 from ..animation.controls import add_controls
 from ..animation.limbs import LIMBS, Limb, controlled_limbs, need_controls
 from ..animation.snapping import switch
 from ..animation.widgets import dress
 from ..errors import UserError
+from ..rig.bones import own_bone_names
 from ..rig.editing import editable
 from ..rig.members import active_rig
 from ..rig.record import Record
@@ -41,7 +41,7 @@ class AddControls(OdinOperator):
         new = [limb for limb in LIMBS if rig.get(limb.switch) is None]
         if taken := [name for limb in new for name in limb.controls(rig) if name in rig.pose.bones]:
             raise UserError(f'"{rig.name}" has a bone named "{taken[0]}" already. Rename it first.')
-        with as_fitted(rig):
+        with own_bone_names(rig):
             add_controls(context, rig)
             dress(rig, Record.load(rig).joint_names)
 

@@ -4,7 +4,6 @@ from bpy.props import EnumProperty
 from bpy.types import Context, Object, OperatorProperties
 
 from ..animation import poses
-from ..animation.bones import as_fitted
 from ..animation.hands import CURLS, pose_hand
 from ..animation.joints import BODY_JOINTS, Joints
 from ..animation.keys import auto_key
@@ -12,7 +11,7 @@ from ..animation.snapping import in_fk, need_pose_position
 from ..arrays import Arrays
 from ..engine.job import Request
 from ..engine.queue import Step
-from ..rig.bones import ROOT
+from ..rig.bones import ROOT, own_bone_names
 from ..rig.editing import animatable
 from ..rig.members import active_rig
 from ..rig.record import Record
@@ -46,7 +45,7 @@ class SetPose(OdinOperator):
 
     def run(self, context: Context) -> None:
         rig = animatable(active_rig(context))
-        with as_fitted(rig), in_fk(context, rig, [ROOT, *Record.load(rig).joint_names]):
+        with own_bone_names(rig), in_fk(context, rig, [ROOT, *Record.load(rig).joint_names]):
             POSES[self.pose][2](context, rig)
 
 
@@ -62,7 +61,7 @@ class PoseHands(OdinOperator):
 
     def run(self, context: Context) -> None:
         rig = animatable(active_rig(context))
-        with as_fitted(rig):
+        with own_bone_names(rig):
             for side in ("left", "right") if self.side == "BOTH" else (self.side.lower(),):
                 auto_key(context, rig, pose_hand(rig, side, self.preset))
 
@@ -87,7 +86,7 @@ class Naturalise(NaturaliseOptions, EngineOperator):
 
         def write(context: Context, result: Arrays) -> list[Object]:
             rig = reference.find(context)
-            with as_fitted(rig), in_fk(context, rig, joints.names[:BODY_JOINTS]):
+            with own_bone_names(rig), in_fk(context, rig, joints.names[:BODY_JOINTS]):
                 poses.write_rotations(context, rig, joints, result["rotations"], pelvis_m + result["shift_m"])
             return [rig]
 

@@ -7,12 +7,12 @@ import numpy as np
 from bpy.props import FloatProperty, FloatVectorProperty
 from bpy.types import Context, Event, Object
 
-from ..animation.bones import as_fitted
 from ..animation.measuring import MEASUREMENTS, measure
 from ..animation.rest_shape import beta_names, shape_keys
 from ..animation.shape import reshape
 from ..arrays import Array
 from ..rig.body import BETA_LIMIT
+from ..rig.bones import own_bone_names
 from ..rig.editing import editable
 from ..rig.members import active_rig, body_of, members
 from ..rig.record import Record
@@ -23,7 +23,7 @@ SLIDERS = 10
 
 
 def change_shape(context: Context, rig: Object, betas: Array | None) -> None:
-    with as_fitted(editable(rig)):
+    with own_bone_names(editable(rig)):
         reshape(context, rig, betas)
         if body_of(rig).data.get(MEASUREMENTS):
             measure(rig)
@@ -90,7 +90,7 @@ class Measure(OdinOperator):
         return context.window_manager.invoke_props_dialog(self)
 
     def run(self, context: Context) -> None:
-        with as_fitted(rig := editable(active_rig(context))):
+        with own_bone_names(rig := editable(active_rig(context))):
             measure(rig, self.stated_height)
         # Closing a dialog redraws nothing.
         if context.area:

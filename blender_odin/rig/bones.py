@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import bpy
 import numpy as np
 from bpy.types import Bone, Context, Object
 
 from ..arrays import Array
 from .betas import shaped_record
-from .editing import editing, need_bones
+from .editing import editable, editing, need_bones
 from .record import Record, armature_of
 from .skeleton import Skeleton
 from .volume import VOLUME_BONES, followed_joint
@@ -56,15 +57,34 @@ def need_joints(rig: Object) -> dict[str, str]:
 @contextmanager
 def own_bone_names(rig: Object) -> Iterator[None]:
     """Undo the user's renaming for the block. Blender renames groups, drivers and keys with a bone."""
-    bones = armature_of(rig).bones
     renamed = {joint: name for joint, name in need_joints(rig).items() if joint != name}
-    for joint, name in renamed.items():
-        bones[name].name = joint
+    _rename(rig, {name: joint for joint, name in renamed.items()})
     try:
         yield
     finally:
-        for joint in renamed.keys() & armature_of(rig).bones.keys():
-            armature_of(rig).bones[joint].name = renamed[joint]
+        _rename(rig, {joint: name for joint, name in renamed.items() if joint in armature_of(rig).bones})
+
+
+def _rename(rig: Object, names: dict[str, str]) -> None:
+    """After a bone is renamed, Blender 5 plays the action again over whatever was not keyed."""
+    if not names:
+        return
+    bones = armature_of(editable(rig)).bones
+    bases = [posed.matrix_basis.copy() for posed in rig.pose.bones]
+    switches = {name: value for name, value in rig.items() if isinstance(value, int | float)}
+    place = rig.matrix_basis.copy()
+    for old, new in names.items():
+        bones[old].name = new
+    bpy.context.view_layer.update()
+    for posed, basis in zip(rig.pose.bones, bases, strict=True):
+        # Only where it changed, since setting a matrix takes Euler angles the short way round.
+        if posed.matrix_basis != basis:
+            posed.matrix_basis = basis
+    for name, value in switches.items():
+        rig[name] = value
+    if rig.matrix_basis != place:
+        rig.matrix_basis = place
+    rig.update_tag()
 
 
 def has_edited_bones(rig: Object) -> bool:

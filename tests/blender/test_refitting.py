@@ -267,6 +267,16 @@ def test_renamed_and_added_bones_are_kept(engine, rig, refit):
     assert farthest(world_points(body_of(rig)), engine.truth(fingers=refit == "rig_scan").vertices) < 0.2 * MM
 
 
+def test_a_renamed_bone_does_not_let_the_action_take_the_new_pose_back(engine, rig):
+    elbow = rig.pose.bones["left_elbow"]
+    elbow.matrix_basis.identity()
+    elbow.keyframe_insert("rotation_quaternion")
+    elbow.name = "Forearm.L"
+    engine.fits = engine.fits[1:]
+    run("refine")
+    assert farthest(world_points(body_of(rig)), engine.truth().vertices) < 0.2 * MM
+
+
 @pytest.mark.parametrize("tokens", [True, False], ids=["format 2", "format 1"])
 def test_an_appended_rig_finds_its_own_scan_and_never_a_stranger(engine, rig, tmp_path, tokens):
     if not tokens:
