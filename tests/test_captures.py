@@ -160,3 +160,13 @@ def test_pins_that_cannot_hold_are_refused(truth, frames):
     ):
         with pytest.raises(OdinError, match=cause):
             refine(truth.mesh(), frames, FAST, pins=[pin])
+
+
+def test_a_crowd_is_halved_across_its_two_longest_axes(truth):
+    row = np.vstack([truth.cloud(2000) + np.array([x, 0, 0]) for x in (-1.5, -0.5, 0.5, 1.5)])
+    isolated = isolate(Scan(row), 8000, np.random.default_rng(0), CPU)
+    middles = np.array(
+        [half.origin for half in isolated.halves(isolated.largest, isolated.sampler)]
+    ) - row.mean(0)
+    assert sorted(middles[:2, 0]) == pytest.approx([-1, 1], abs=0.05)
+    assert sorted(middles[2:, 1]) == pytest.approx([-0.4, 0.4], abs=0.1)

@@ -185,10 +185,26 @@ def test_resampling_on_the_gpu_agrees_with_the_cpu(gpu, scans, ratio):
     assert np.median(cKDTree(cpu.points).query(cuda.points)[0]) < 1e-3
 
 
-@pytest.mark.parametrize("model", ["registration", "resampler"])
-def test_training_runs_on_the_gpu(gpu, model, tmp_path, monkeypatch):
+@pytest.fixture(params=["registration", "resampler"])
+def train(request, tmp_path, monkeypatch):
+    """Two steps on the GPU, and the weights that they give."""
+    model = request.param
     monkeypatch.setattr("odin_engine.training.registration.run.VALIDATION_BATCHES", 1)
     monkeypatch.setattr("odin_engine.training.resampler.run.VALIDATION_SHAPES", 1)
     data = ["--shapes", "1"] if model == "resampler" else [str(write_clips(tmp_path)), "--batch-size", "2"]
-    assert main(["train", model, *data, "--out", str(tmp_path), "--steps", "2", "--device", "cuda"]) == 0
-    assert all(rows.isfinite().all() for rows in load_file(tmp_path / f"{model}.safetensors").values())
+
+    def run():
+        assert main(["train", model, *data, "--out", str(tmp_path), "--steps", "2", "--device", "cuda"]) == 0
+        return load_file(tmp_path / f"{model}.safetensors")
+
+    return run
+
+
+def test_training_runs_on_the_gpu(gpu, train):
+    assert all(rows.isfinite().all() for rows in train().values())
+
+
+def test_a_network_that_training_left_on_the_cpu_is_caught(gpu, train, monkeypatch):
+    monkeypatch.setattr(torch.nn.Module, "to", lambda network, device: network)
+    with pytest.raises(RuntimeError, match="same device"):
+        train()

@@ -23,7 +23,12 @@ from odin_engine.registration.isolate.components import Components
 from odin_engine.registration.models import load_models
 from odin_engine.registration.predict.diffusion import sample
 from odin_engine.registration.predict.hypotheses import group_samples
-from odin_engine.registration.predict.prediction import OrderedSamples, Prediction, Sampling
+from odin_engine.registration.predict.prediction import (
+    OrderedSamples,
+    Prediction,
+    Sampling,
+    sample_ordered_points,
+)
 from odin_engine.schema.arrays import FIT_KEYS, BareArrays, BindingArrays, BodyArrays, ResultArrays
 
 FAST = Options(quality="fast")
@@ -92,6 +97,14 @@ def test_samples_that_differ_in_one_arm_give_two_hypotheses(models):
     expected = [[share if name == "right_arm" else 1 for name in PART_NAMES] for share in (0.75, 0.25)]
     np.testing.assert_allclose(hypotheses.agreement, expected)
     assert (hypotheses.anchors.places - torch.stack([usual, other])).norm(dim=-1).mean() < 0.003
+
+
+def test_more_samples_are_drawn_only_where_the_first_disagree(models, rng):
+    truth = person(posture("standing", "A", "A"))
+    clouds = truth.cloud(), truth.cloud(keep=truth.rest[:, 1] > truth.joints[0, 1])
+    candidates = [isolate(Scan(cloud), 4000, rng, CPU).largest for cloud in clouds]
+    drawn = sample_ordered_points(candidates, models, Sampling(8, 4, 4, first_samples=3))
+    assert [len(one.ordered) for one in drawn] == [3, 8]
 
 
 def test_ranking_keeps_each_owners_best_and_its_near_ties():

@@ -21,6 +21,7 @@ from odin_engine.schema.options import METRES_PER_UNIT, Options
 from odin_engine.schema.results import Hypothesis
 
 FILTER_M = 0.1
+"""With `filtered`, what is further than this from the true mesh is left out of the scan."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from odin_engine.scan import Scan
 
 SAMPLE_ARMS = ("on the hips", "overhead", "on guard", "A", "reaching")
 SCANNER_NOISE_M = 0.0003
+"""So that no vertex lies exactly on the body that is fitted to it."""
 
 
 def sample_scan(seed: int = 0) -> Scan:

@@ -61,19 +61,19 @@ def limits(names: tuple[str, ...], device: torch.device) -> Float[Tensor, "2 joi
 
 
 @cache
-def bone_axes(names: tuple[str, ...], device: torch.device) -> Float[Tensor, "joints 3"]:
+def _bone_axes(names: tuple[str, ...], device: torch.device) -> Float[Tensor, "joints 3"]:
     in_arm = [any(joint in name for joint in ARM_JOINTS) for name in names]
     return torch.eye(3, device=device)[[0 if arm else 1 for arm in in_arm]]
 
 
 def to_rotations(angles: Angles, names: tuple[str, ...]) -> Rotations:
-    twist = angles * bone_axes(names, angles.device)
+    twist = angles * _bone_axes(names, angles.device)
     swung, twisted = to_matrix(torch.stack([angles - twist, twist]))
     return swung @ twisted
 
 
 def to_angles(rotations: Rotations, names: tuple[str, ...]) -> Angles:
-    axes = bone_axes(names, rotations.device)
+    axes = _bone_axes(names, rotations.device)
     swing = shortest_turn(axes, rotate(rotations, axes))
     twist = (to_rotvec(to_matrix(-swing) @ rotations) * axes).sum(-1, keepdim=True)
     return swing + axes * ((twist + torch.pi) % (2 * torch.pi) - torch.pi)
@@ -81,7 +81,7 @@ def to_angles(rotations: Rotations, names: tuple[str, ...]) -> Angles:
 
 def turning_axes(angles: Angles, rotations: Rotations, names: tuple[str, ...]) -> Rotations:
     """Columns: the angular velocity, in the parent's frame, that each of a joint's angles gives."""
-    axes = bone_axes(names, angles.device)
+    axes = _bone_axes(names, angles.device)
     return torch.lerp(left_jacobian(angles * (1 - axes)), rotations, axes[:, None, :])
 
 

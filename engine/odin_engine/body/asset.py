@@ -16,7 +16,7 @@ BODY_FILE = ASSETS / "body.safetensors"
 CPU = torch.device("cpu")
 
 
-def smpl_joint_of(name: str) -> int:
+def _smpl_joint_of(name: str) -> int:
     """Which of SMPL's 24 joints carries the skin of one of SMPL-H's."""
     if name in SMPL_NAMES:
         return SMPL_NAMES.index(name)
@@ -34,7 +34,7 @@ def load_body(hands: bool = False, device: torch.device = CPU) -> BodyModel:
     regressor = stored["joint_regressor"].float()
     regressor = regressor / regressor.sum(1, keepdim=True)
     if not hands:
-        owners = [smpl_joint_of(name) for name in SMPLH_NAMES]
+        owners = [_smpl_joint_of(name) for name in SMPLH_NAMES]
         weights = weights @ torch.eye(len(SMPL_NAMES), device=device)[owners]
         regressor = regressor[SMPL_IN_SMPLH]
     quads = stored["quads"].long()

@@ -64,6 +64,7 @@ ARMS = {
     "reaching": arm((0.1, 0, 1), (0, 0.25, 1)),
 }
 RELAXED_CURL = 0.2
+"""Of a fist: a hand that hangs loose."""
 
 
 def on_both_sides(posture: Posture, names: tuple[str, ...]) -> Float[Tensor, "joints 3"]:

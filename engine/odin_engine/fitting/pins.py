@@ -18,7 +18,7 @@ class Pins:
     places: Float[Tensor, "pins 3"]
     """The joints', then the vertices'."""
     spread_m: float = 0.0005
-    """Tight enough that the whole of a limb's surface, drawing it elsewhere, moves a pin by a millimetre."""
+    """Tight enough that a limb's whole surface, drawing it elsewhere, moves a pin by under a millimetre."""
     fade_m: float = 0.03
     """A few of the body's edges, so that no dimple shows."""
 

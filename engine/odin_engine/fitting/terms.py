@@ -199,7 +199,7 @@ class DampingTerm:
     """Levenberg's, on all but the betas, which their prior already holds."""
 
     weight: float = 4.0
-    """Per square radian: it keeps a step of a joint that nothing sees to about half a radian."""
+    """Per square radian: as if each step were expected to be within half a radian."""
 
     def add_to(self, equations: NormalEquations, at: Linearised) -> None:
         equations.add_diagonal(slice(equations.layout.angles.stop), 0.0, self.weight)

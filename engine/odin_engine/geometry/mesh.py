@@ -11,12 +11,12 @@ from odin_engine.geometry.sums import binned
 Faces = Int[Tensor, "faces 3"]
 
 
-def area_vectors(vertices: Float[Tensor, "*batch verts 3"], faces: Faces) -> Float[Tensor, "*batch faces 3"]:
+def _area_vectors(vertices: Float[Tensor, "*batch verts 3"], faces: Faces) -> Float[Tensor, "*batch faces 3"]:
     a, b, c = (vertices.index_select(-2, corner) for corner in faces.T)
     return torch.linalg.cross(b - a, c - a) / 2
 
 
-def sum_at_corners(
+def _sum_at_corners(
     values: Float[Tensor, "*batch faces dims"], faces: Faces, count: int
 ) -> Float[Tensor, "*batch verts dims"]:
     return binned(values.repeat_interleave(3, -2), faces.flatten(), count)
@@ -25,12 +25,12 @@ def sum_at_corners(
 def vertex_normals(
     vertices: Float[Tensor, "*batch verts 3"], faces: Faces
 ) -> Float[Tensor, "*batch verts 3"]:
-    return normalize(sum_at_corners(area_vectors(vertices, faces), faces, vertices.shape[-2]), dim=-1)
+    return normalize(_sum_at_corners(_area_vectors(vertices, faces), faces, vertices.shape[-2]), dim=-1)
 
 
 def vertex_areas(vertices: Float[Tensor, "verts 3"], faces: Faces) -> Float[Tensor, " verts"]:
-    thirds = area_vectors(vertices, faces).norm(dim=-1, keepdim=True) / 3
-    return sum_at_corners(thirds, faces, len(vertices))[:, 0]
+    thirds = _area_vectors(vertices, faces).norm(dim=-1, keepdim=True) / 3
+    return _sum_at_corners(thirds, faces, len(vertices))[:, 0]
 
 
 def triangulate(quads: Int[Tensor, "quads 4"]) -> Faces:

@@ -5,7 +5,10 @@ from jaxtyping import Float, Int
 from scipy.spatial import cKDTree
 from torch import Tensor
 
+_LEAF_POINTS = 32
+"""The quickest for the fit's queries, which have six dimensions."""
 PAIRS_AT_ONCE = 2**26
+"""Half a gigabyte of distances on a GPU."""
 MOST_WITHOUT_TREE = 100_000
 """Comparing every pair is quadratic, so a larger set gets a tree even beside a GPU."""
 
@@ -15,8 +18,8 @@ class Neighbours:
 
     def __init__(self, points: Float[Tensor, "*sets points dims"]) -> None:
         self.sets = points.detach().reshape(-1, *points.shape[-2:])
-        planted = self.sets.cpu().unbind() if wants_trees(self.sets) else ()
-        self.trees = [cKDTree(one.numpy(), balanced_tree=False, compact_nodes=False) for one in planted]
+        planted = self.sets.cpu().unbind() if _wants_trees(self.sets) else ()
+        self.trees = [cKDTree(one.numpy(), _LEAF_POINTS, balanced_tree=False) for one in planted]
 
     def query(
         self, queries: Float[Tensor, "*queries dims"], count: int = 1
@@ -42,7 +45,7 @@ class Neighbours:
         return distance.to(queries).view(shape), index.to(queries.device).view(shape)
 
 
-def wants_trees(sets: Float[Tensor, "sets points dims"]) -> bool:
+def _wants_trees(sets: Float[Tensor, "sets points dims"]) -> bool:
     return sets.device.type == "cpu" or sets.shape[1] > MOST_WITHOUT_TREE
 
 

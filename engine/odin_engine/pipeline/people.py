@@ -44,7 +44,7 @@ def _without_scenery(binding: Binding) -> Binding:
     return replace(binding, scenery=Scenery(*(rows[:0] for rows in vars(binding.scenery).values())))
 
 
-def bind_people(scan: Scan, people: Sequence[Fitted], marks: Marks) -> list[Binding]:
+def _bind_people(scan: Scan, people: Sequence[Fitted], marks: Marks) -> list[Binding]:
     """Each point goes to the nearest person. The first has all of the scenery, so a floor stays whole."""
     if len(people) == 1:
         return [bind_scan(scan, *people[0], marks)]
@@ -83,7 +83,7 @@ class Company:
         """As if all had been found together."""
         everyone = [*people, *self.others]
         if self.keeps_scenery or not self.others:
-            return bind_people(scan, everyone, marks)[: len(people)]
+            return _bind_people(scan, everyone, marks)[: len(people)]
         owners = _owners(scan, everyone)
         return [
             _without_scenery(_bind_share(scan, one, marks, owners != rank)) for rank, one in enumerate(people)

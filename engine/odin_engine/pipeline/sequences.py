@@ -19,7 +19,7 @@ from odin_engine.progress import Progress, silent
 from odin_engine.registration.effort import EFFORTS
 from odin_engine.registration.fit.detail import add_fingers, add_offsets
 from odin_engine.registration.fit.evidence import measure_evidence
-from odin_engine.registration.fit.schedule import COARSE, COARSE_POINTS, FINE, Batch, GaussNewton
+from odin_engine.registration.fit.schedule import COARSE, COARSE_POINTS, FINE, FitBatch, GaussNewton
 from odin_engine.registration.fit.scoring import Clothes, FittedPerson, score_fits
 from odin_engine.registration.fit.undress import undress
 from odin_engine.registration.isolate.candidates import isolate
@@ -45,7 +45,7 @@ class TrackingConfig:
 
     sampling: Sampling = Sampling(samples=1, diffusion_steps=2, hypotheses=1)
     points: int = 3400
-    """The fewest that cost no accuracy, since a frame's time goes with them."""
+    """About one for each fine probe. A frame's time goes with them."""
     schedule: GaussNewton = GaussNewton(
         coarse=(replace(COARSE, steps=2),),
         # Inertia holds what the scan hardly shows, such as a straight arm's roll, from flickering.
@@ -127,7 +127,7 @@ def _fit_pose(
     fits = models.first_fit(anchors.places)
     scale = torch.full_like(fits.scale, shape.scale / prediction.candidate.size)
     fits = replace(fits, betas=shape.betas.expand(len(fits), -1), scale=scale)
-    batch = Batch.of([prediction], Priors(models.prior, scale[:1], previous_angles=previous_angles))
+    batch = FitBatch.of([prediction], Priors(models.prior, scale[:1], previous_angles=previous_angles))
     (person,) = score_fits(schedule(fits.centred_on(anchors.places, anchors.body), batch, models), models)
     return replace(person, offsets=shape.offsets[None], clothes=shape.clothes)
 

@@ -24,7 +24,9 @@ EFFORTS = {
     "fast": Effort(
         Sampling(samples=4, diffusion_steps=4, hypotheses=2), GaussNewton(fine=replace(FINE, steps=4)), 8_000
     ),
-    "balanced": Effort(Sampling(samples=8, diffusion_steps=4, hypotheses=4), GaussNewton(), 16_000),
+    "balanced": Effort(
+        Sampling(samples=8, diffusion_steps=4, hypotheses=4, first_samples=3), GaussNewton(), 16_000
+    ),
     "best": Effort(
         Sampling(samples=32, diffusion_steps=6, hypotheses=8),
         GaussNewton(fine=replace(FINE, steps=14)),

@@ -14,6 +14,7 @@ from odin_engine.registration.fit.scoring import FittedPerson, score_fits
 from odin_engine.registration.isolate.candidates import Candidate, Isolated, isolate
 from odin_engine.registration.isolate.denoise import denoise
 from odin_engine.registration.isolate.rough_pose import RoughPose
+from odin_engine.registration.isolate.sampler import Sampler
 from odin_engine.registration.models import Models
 from odin_engine.registration.predict.prediction import person_share, predict
 from odin_engine.registration.units import check_unit, priors_for
@@ -42,6 +43,10 @@ class SearchConfig:
     """How far from its first skin it may then move: an arm's length."""
     rounds: int = 2
     """Of such fits, since each person's better fit uncovers more of the other."""
+    crowd_share: float = 0.75
+    """A candidate that fits no body, though this much of it looks like people, is tried in halves."""
+    crowd_covered: float = 0.6
+    """By a body found so: more than half, which a lone person cut in two would not give."""
     least_size: float = 0.35
     """Of the first person's: a baby's. A smaller figure is an ornament."""
 
@@ -93,6 +98,16 @@ def _fit_candidate(candidate: Candidate, models: Models, options: Options) -> Fi
     return score_fits(ranked, models)[0]
 
 
+def _one_of_crowd(
+    isolated: Isolated, candidate: Candidate, sampler: Sampler, models: Models, fit: _Fitter
+) -> _Placed | None:
+    """For a candidate that fitted no body. People who are pressed together can pass for one large thing."""
+    if person_share(candidate, models) < SEARCH.crowd_share:
+        return None
+    halves = map(fit, isolated.halves(candidate, sampler))
+    return next((one for one in halves if one.is_person and one.covered >= SEARCH.crowd_covered), None)
+
+
 def _fit_left_overs(isolated: Isolated, first: _Placed, models: Models, fit: _Fitter) -> list[_Placed]:
     """`first`, and a body for each large thing that the bodies before it leave over."""
     probe, areas, sampler = isolated.components.points, isolated.components.surface_areas(), isolated.sampler
@@ -105,6 +120,8 @@ def _fit_left_overs(isolated: Isolated, first: _Placed, models: Models, fit: _Fi
         if (candidate := isolated.candidate_in(sampler)) is None:
             break
         placed = fit(candidate) if person_share(candidate, models) >= SEARCH.least_person_share else None
+        if placed and not placed.is_person and first.is_person:
+            placed = _one_of_crowd(isolated, candidate, sampler, models, fit) or placed
         bodies += [replace(placed, hidden=set(bodies))] if placed else []
         if placed and placed.is_person:
             taken, metre = placed.skin, placed.metre
@@ -162,6 +179,7 @@ def search_further(
         people = people_from(start := _Placed.of(first, models))
         if not people and start.confidence < DOUBTFUL:
             elsewhere = next((one for one in map(fit, isolated.objects()) if one.is_person), None)
+            elsewhere = elsewhere or _one_of_crowd(isolated, isolated.largest, isolated.sampler, models, fit)
             people = people_from(elsewhere) if elsewhere else []
     found = [one.person for one in people[: options.people]] or [first]
     check_unit(found[0], models, options)

@@ -30,15 +30,16 @@ COARSE = Stage(
 RESIZE = Stage(steps=5, anchor_weight=1.0, pose_weight=0.1)
 """Moves a known size from the scale into the betas, while the body stays where it is."""
 RESIZE_SPREAD_M = 0.01
+"""How far that may move it. The fine stage then brings it back."""
 FINE = Stage(
-    steps=8, anchor_weight=0.4, surface_weight=6e6, reach_m=(0.05, 0.025), pose_weight=0.25, shape_weight=18.0
+    steps=5, anchor_weight=0.4, surface_weight=6e6, reach_m=(0.05, 0.025), pose_weight=0.25, shape_weight=18.0
 )
 """The shape is held far tighter than people vary. Left free, it slides skin along the limbs to gain a
 millimetre that the offsets would gain anyway."""
 
 
 @dataclass(frozen=True)
-class Batch:
+class FitBatch:
     """The predictions that are fitted together. It has a row for each hypothesis of each."""
 
     predictions: Sequence[Prediction]
@@ -51,7 +52,7 @@ class Batch:
     priors: Priors
 
     @classmethod
-    def of(cls, predictions: Sequence[Prediction], priors: Priors) -> "Batch":
+    def of(cls, predictions: Sequence[Prediction], priors: Priors) -> "FitBatch":
         owners = [owner for owner, one in enumerate(predictions) for _ in one.hypotheses.agreement]
         hypotheses = Hypotheses.stack([one.hypotheses for one in predictions])
         fine = Target.stack([one.target for one in predictions], FINE_POINTS)
@@ -60,17 +61,17 @@ class Batch:
 
 @dataclass(frozen=True)
 class RankedFits:
-    batch: Batch
+    batch: FitBatch
     fits: Fit
     contenders: list[list[int]]
     """For each prediction, the row of its best fit, and then of those about as good."""
 
 
 class Refinement(Protocol):
-    def __call__(self, fits: Fit, batch: Batch, models: Models) -> RankedFits: ...
+    def __call__(self, fits: Fit, batch: FitBatch, models: Models) -> RankedFits: ...
 
 
-def _resized(fits: Fit, batch: Batch, models: Models) -> Fit:
+def _resized(fits: Fit, batch: FitBatch, models: Models) -> Fit:
     if not batch.priors.knows_size:
         return fits
     places = fits.posed(models.ordered).vertices
@@ -109,7 +110,7 @@ class GaussNewton:
         weight = self.fine.anchor_weight * doubt[:, None]
         return replace(self.fine, anchor_weight=weight, skin_to_scan_share=share)
 
-    def __call__(self, fits: Fit, batch: Batch, models: Models) -> RankedFits:
+    def __call__(self, fits: Fit, batch: FitBatch, models: Models) -> RankedFits:
         anchors = replace(batch.hypotheses.anchors, body=models.ordered)
         priors = batch.priors[batch.owners] if self.starts_at_size else batch.priors.without_size()
         for stage in self.coarse:
@@ -131,7 +132,7 @@ class ChamferDescent:
 
     config: ChamferConfig = ChamferConfig()
 
-    def __call__(self, fits: Fit, batch: Batch, models: Models) -> RankedFits:
+    def __call__(self, fits: Fit, batch: FitBatch, models: Models) -> RankedFits:
         descents = [
             descend_chamfer(
                 fits[[row]], models.body, one.target.points[0, :FINE_POINTS], models.prior, self.config
@@ -146,5 +147,5 @@ class ChamferDescent:
 def fit_bodies(
     predictions: Sequence[Prediction], models: Models, refinement: Refinement, priors: Priors
 ) -> RankedFits:
-    batch = Batch.of(predictions, priors)
+    batch = FitBatch.of(predictions, priors)
     return refinement(models.first_fit(batch.hypotheses.anchors.places), batch, models)

@@ -92,6 +92,14 @@ class Isolated:
             if candidate := self.candidate_in(around):
                 yield candidate
 
+    def halves(self, candidate: Candidate, sampler: Sampler) -> Iterator[Candidate]:
+        """Of a candidate from that sampler, cut across its longest axis and then across its next."""
+        points = candidate.in_scan(candidate.points[: ISOLATION.probe_points])
+        middle = points.mean(0)
+        for axis in np.linalg.svd(points - middle, full_matrices=False)[2][:2]:
+            beyond = sampler.scan.points @ axis > middle @ axis
+            yield from filter(None, (self.candidate_in(sampler.without(half)) for half in (beyond, ~beyond)))
+
 
 def _without_planes(sampler: Sampler, rng: np.random.Generator) -> Sampler:
     for _ in range(ISOLATION.most_planes):

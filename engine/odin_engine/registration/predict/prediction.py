@@ -1,7 +1,7 @@
 """What the network says of each candidate: where the body may lie, and which points are the person."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from odin_engine.registration.isolate.candidates import Candidate
 from odin_engine.registration.isolate.config import ISOLATION
 from odin_engine.registration.models import Models
 from odin_engine.registration.predict.diffusion import sample
-from odin_engine.registration.predict.hypotheses import Hypotheses, group_samples
+from odin_engine.registration.predict.hypotheses import Hypotheses, group_samples, part_distances
 from odin_engine.registration.predict.target import make_target
 
 
@@ -26,6 +26,12 @@ class Sampling:
     diffusion_steps: int
     hypotheses: int
     """At most so many different samples are fitted and ranked."""
+    first_samples: int | None = None
+    """If so many agree on what the scan shows, the rest are not drawn."""
+    agreed_m: float = 0.06
+    """In every part. Two thirds of what makes two hypotheses, so that a loose part gets more."""
+    shown_m: float = 0.1
+    """A landmark further than this from the scan is a guess. Skin in a crease or under a coat is nearer."""
     least_trust: float = 0.05
     """What a point counts that is surely clutter, since loose clothes count as that too."""
     cluttered: float = 0.3
@@ -75,41 +81,75 @@ def _relative_size(ordered: Float[Tensor, "samples ordered 3"], body: BodyModel)
     return float(lengths[1:].median() / lengths[0])
 
 
-def _at_mean_size(
-    candidate: Candidate, ordered: Tensor, patch_places: Tensor, patch_clutter: Tensor, body: BodyModel
-) -> OrderedSamples:
-    near = Neighbours(patch_places.flatten(0, 1)).query(candidate.points, 3)[1]
-    factor = 1 / _relative_size(ordered, body)
-    return OrderedSamples(candidate.resized(factor), factor * ordered, patch_clutter.flatten()[near].mean(1))
+@dataclass(frozen=True)
+class _Drawn:
+    """One candidate's samples as the network gave them, each with the patches that it saw."""
+
+    candidate: Candidate
+    ordered: Float[Tensor, "samples ordered 3"]
+    patch_places: Float[Tensor, "samples patches 3"]
+    patch_clutter: Float[Tensor, "samples patches"]
+
+    def joined(self, more: "_Drawn") -> "_Drawn":
+        rows = ((one.ordered, one.patch_places, one.patch_clutter) for one in (self, more))
+        return _Drawn(self.candidate, *map(torch.cat, zip(*rows, strict=True)))
+
+    def at_mean_size(self, body: BodyModel) -> OrderedSamples:
+        near = Neighbours(self.patch_places.flatten(0, 1)).query(self.candidate.points, 3)[1]
+        factor, clutter = 1 / _relative_size(self.ordered, body), self.patch_clutter.flatten()[near].mean(1)
+        return OrderedSamples(self.candidate.resized(factor), factor * self.ordered, clutter)
+
+    def are_settled(self, models: Models, sampling: Sampling) -> bool:
+        """Whether they agree, and the scan shows all of them. A few guesses may agree by chance."""
+        size = _relative_size(self.ordered, models.body)
+        landmarks = self.ordered[0, : len(models.network.landmarks)]
+        off_scan = torch.cdist(landmarks, self.candidate.points[: models.network.scan_points]).amin(1).max()
+        apart = part_distances(self.ordered, models.ordered).max()
+        return bool((apart < sampling.agreed_m * size) & (off_scan < sampling.shown_m * size))
 
 
-def sample_ordered_points(
-    candidates: Sequence[Candidate], models: Models, sampling: Sampling
-) -> list[OrderedSamples]:
+def _draw(candidates: Sequence[Candidate], models: Models, count: int, sampling: Sampling) -> list[_Drawn]:
     """Either every candidate has a rough pose to start from, or none has."""
-    network, count = models.network, sampling.samples
+    network, rngs = models.network, [one.rng for one in candidates]
     patches = network.cut(torch.cat([_subsets(one, count, network.scan_points) for one in candidates]))
     encoded, start = network.encode(patches.members), None
     poses = [one.rough.vertices(models.ordered, one.origin, one.size) for one in candidates if one.rough]
     if poses:
         start = (torch.stack(poses).repeat_interleave(count, 0) - patches.centre) / patches.radius
-    sampled = sample(
-        network, encoded, count, sampling.diffusion_steps, [one.rng for one in candidates], start
-    )
+    sampled = sample(network, encoded, count, sampling.diffusion_steps, rngs, start)
 
     ordered, places = (
         (patches.centre + patches.radius * rows).unflatten(0, (-1, count))
         for rows in (sampled, patches.members[:, :, 0])
     )
-    if poses and sampling.hypotheses > 1:
-        # The user's own pose competes too, in case the network overrules what they corrected.
-        ordered = torch.cat([ordered, torch.stack(poses)[:, None]], 1)
-    rows = zip(candidates, ordered, places, network.clutter(encoded).split(count), strict=True)
-    return [_at_mean_size(*row, models.body) for row in rows]
+    return [*map(_Drawn, candidates, ordered, places, network.clutter(encoded).split(count))]
+
+
+def sample_ordered_points(
+    candidates: Sequence[Candidate], models: Models, sampling: Sampling
+) -> list[OrderedSamples]:
+    """A few samples of each candidate, and the rest only where those disagree."""
+    first = min(sampling.first_samples or sampling.samples, sampling.samples)
+    drawn = _draw(candidates, models, first, sampling)
+    doubted = [
+        row
+        for row, one in enumerate(drawn)
+        if first < sampling.samples and not one.are_settled(models, sampling)
+    ]
+    if doubted:
+        more = _draw([candidates[row] for row in doubted], models, sampling.samples - first, sampling)
+        for row, own in zip(doubted, more, strict=True):
+            drawn[row] = drawn[row].joined(own)
+    for row, one in enumerate(candidates):
+        if one.rough and sampling.hypotheses > 1:
+            # The user's own pose competes too, in case the network overrules what they corrected.
+            pose = one.rough.vertices(models.ordered, one.origin, one.size)
+            drawn[row] = replace(drawn[row], ordered=torch.cat([drawn[row].ordered, pose[None]]))
+    return [one.at_mean_size(models.body) for one in drawn]
 
 
 def person_share(candidate: Candidate, models: Models) -> float:
-    """How much of it the network takes for a person, at a tenth of the cost of a prediction."""
+    """How much of it the network takes for a person, from one encoding and with no diffusion."""
     network = models.network
     patches = network.cut(_subsets(candidate, 1, network.scan_points))
     return 1 - float(network.clutter(network.encode(patches.members)).mean())
