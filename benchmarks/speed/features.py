@@ -33,6 +33,7 @@ FEATURES = {
     "load_result": Feature("result", MESHES, "vertices"),
     "hypothesis": Feature("mesh", MESHES[:1], "vertices"),
     "bake": Feature("rigged", MESHES, "vertices"),
+    "game_character": Feature("rigged", EXPORTED, "vertices"),
     "export_fbx": Feature("rigged", EXPORTED, "vertices"),
     "export_gltf": Feature("rigged", EXPORTED, "vertices"),
     "controls": Feature("rigged", MESHES, "vertices"),

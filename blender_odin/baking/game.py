@@ -23,7 +23,8 @@ from ..scene.source import Reference
 from ..work import Work
 from .cloud_surface import Engine, surface_of
 from .clouds import read_cloud
-from .game_mesh import RIG, SURFACE, add_shifts, level_path, make_game_mesh
+from .detail import add_shifts
+from .game_mesh import RIG, SURFACE, level_path, make_game_mesh
 from .game_rig import GameRig
 from .levels import FINEST, LEVEL
 from .maps import material_with_maps, read_maps

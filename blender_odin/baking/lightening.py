@@ -26,9 +26,8 @@ LENGTH_COST = 4e-3
 
 
 def lighten(context: Context, target: Object, triangles: int, joints: dict[str, Array]) -> None:
-    """Make a mesh in metres and in the T pose closed, with at most this many triangles."""
+    """Make a mesh of triangles, in metres and in the T pose closed, with at most this many triangles."""
     apply_modifier(context, target, "WELD", merge_threshold=WELD_M)
-    apply_modifier(context, target, "TRIANGULATE")
     # Closing goes face by face in Python, so it waits until there are few.
     decimate(context, target, 3 * triangles, joints)
     close(mesh_in(target))

@@ -93,6 +93,7 @@ def test_a_cloud_of_the_front_alone_becomes_a_whole_coloured_character(add_on):
         run("rig_scan")
     game = run("make_game_character", triangles=6000, resolution=256)
     assert is_closed(game.data)
+    assert cKDTree(whole.vertices).query(world_points(game))[0].max() < 0.1
     assert off_surface(points, game).mean() < 2.5 * MM
     assert np.quantile(off_surface(whole.sample(5000), game), 0.9) < 10 * MM
     centres = world_points(game)[triangles_of(game)].mean(axis=1)
