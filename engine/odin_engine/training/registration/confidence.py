@@ -26,11 +26,14 @@ from odin_engine.training.registration.dress import Wardrobe
 from odin_engine.training.registration.synthesis import scan_people
 from odin_engine.training.resampler.shapes import generated_shape
 
-POINTS = 4096
-PEOPLE_PER_OBJECT = 6
-RIGHT_M, PART_RIGHT_M = 0.06, 0.08
-USUAL, RIDGE = 1.0, 6.0
-"""Coefficients are drawn toward USUAL. Few fits fail here, and a feature that none of them needed may be
+_POINTS = 4096
+"""In each scan: a sparse cloud, on which more fits fail than on a mesh."""
+_PEOPLE_PER_OBJECT = 6
+"""Enough objects to teach what no person looks like, and too few to make every fit doubtful."""
+_RIGHT_M, _PART_RIGHT_M = 0.06, 0.08
+"""Mean errors, of a body and of one part, past which a limb is plainly in the wrong place."""
+_USUAL, _RIDGE = 1.0, 6.0
+"""Coefficients are drawn toward _USUAL. Few fits fail here, and a feature that none of them needed may be
 the one that a real scan does."""
 
 
@@ -46,12 +49,12 @@ def logistic(
 ) -> Float[Tensor, " features"]:
     """No coefficient but the constant's is negative, so better evidence cannot lower confidence."""
     rows, wanted = features.double().numpy(), right.numpy()
-    ridge = RIDGE * np.append(np.ones(rows.shape[1] - 1), 0)
+    ridge = _RIDGE * np.append(np.ones(rows.shape[1] - 1), 0)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = rows @ weights
-        misfit = np.logaddexp(0, logits).sum() - logits @ wanted + ridge @ (weights - USUAL) ** 2 / 2
-        return misfit, (expit(logits) - wanted) @ rows + ridge * (weights - USUAL)
+        misfit = np.logaddexp(0, logits).sum() - logits @ wanted + ridge @ (weights - _USUAL) ** 2 / 2
+        return misfit, (expit(logits) - wanted) @ rows + ridge * (weights - _USUAL)
 
     bounds = [(0, None)] * (len(ridge) - 1) + [(None, None)]
     return torch.tensor(minimize(loss, 0 * ridge, jac=True, bounds=bounds).x, dtype=torch.float32)
@@ -61,20 +64,20 @@ def logistic(
 def train_confidence(clips: Path, out: Path, count: int, weights: Path | None) -> None:
     models, rng = load_models(CPU, weights), np.random.default_rng(0)
     shares = models.body.part_shares * models.body.areas[:, None]
-    people = scan_people(Wardrobe(), random_poses(load_clips(clips)[1], count, 1), POINTS, rng)
+    people = scan_people(Wardrobe(), random_poses(load_clips(clips)[1], count, 1), _POINTS, rng)
     cases = [(one.cloud.points, torch.tensor(one.person.skin)) for one in people]
-    for _ in range(count // PEOPLE_PER_OBJECT):
+    for _ in range(count // _PEOPLE_PER_OBJECT):
         points = generated_shape(rng).points.numpy()
-        cases.append((rng.permutation(points)[:POINTS], torch.tensor(torch.inf)))
+        cases.append((rng.permutation(points)[:_POINTS], torch.tensor(torch.inf)))
 
     rows = []
     for points, truth in tqdm(cases, desc="Registering"):
         with suppress(OdinError):
             scores, vertices = fitted(points, models, rng)
             errors = (vertices - truth).norm(dim=-1).clamp_max(1).float() @ shares
-            right = errors.sum(1) / shares.sum() < RIGHT_M
+            right = errors.sum(1) / shares.sum() < _RIGHT_M
             rows.append(
-                (scores.features(), right, scores.part_features(), errors / shares.sum(0) < PART_RIGHT_M)
+                (scores.features(), right, scores.part_features(), errors / shares.sum(0) < _PART_RIGHT_M)
             )
     whole, right, parts, part_right = map(torch.cat, zip(*rows, strict=True))
     found = {"whole": logistic(whole, right), "parts": logistic(parts.flatten(0, 1), part_right.flatten())}
