@@ -50,7 +50,9 @@ def hypotheses_of(points: np.ndarray, models: Models, steps: int, samples: int) 
     """The vertices of each hypothesis that a user would be shown, the best first."""
     candidate = isolate(Scan(points), EFFORT.detail_points, np.random.default_rng(0), CPU).largest
     predictions = predict(
-        [candidate], models, replace(EFFORT.sampling, diffusion_steps=steps, samples=samples)
+        [candidate],
+        models,
+        replace(EFFORT.sampling, diffusion_steps=steps, samples=samples, first_samples=None),
     )
     (person,) = score_fits(fit_bodies(predictions, models, EFFORT.refinement, Priors(models.prior)), models)
     return person.prediction.candidate.in_scan(person.fits.posed(models.body).vertices)
