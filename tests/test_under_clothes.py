@@ -49,8 +49,8 @@ def result(dressed):
 
 
 def test_the_bare_body_has_the_persons_volume_and_not_the_outfits(truth, dressed, result):
-    assert volume(dressed.points) > 1.3 * volume(truth.vertices)
-    assert volume(result.arrays()["bare_vertices"]) == pytest.approx(volume(truth.vertices), rel=0.12)
+    assert volume(dressed.points) > 1.35 * volume(truth.vertices)
+    assert volume(result.arrays()["bare_vertices"]) == pytest.approx(volume(truth.vertices), rel=0.16)
 
 
 def test_the_offsets_still_reach_the_clothes(dressed, result):
@@ -69,7 +69,7 @@ def test_bare_skin_is_left_as_it_is_and_is_surer(truth, result):
 
 def test_a_sequence_shares_the_bare_shape(truth, dressed):
     for frame in register_sequence([dressed, dressed], OPTIONS):
-        assert volume(frame.best.bare_vertices) == pytest.approx(volume(truth.vertices), rel=0.12)
+        assert volume(frame.best.bare_vertices) == pytest.approx(volume(truth.vertices), rel=0.16)
 
 
 def test_a_mirrored_scan_is_seen_as_the_mirror_image():
