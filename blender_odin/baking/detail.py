@@ -69,7 +69,8 @@ class Detail:
         rows = np.arange(len(points))[:, None, None]
         np.add.at(weights, (rows, self.skin.joints[corners]), shares[..., None] * self.skin.weights[corners])
         shifts = np.einsum("nc,kncd->knd", shares, self.shifts[:, corners])
-        return _strongest(*np.nonzero(weights), weights[weights != 0], len(points)), shifts
+        vertices, joints = np.nonzero(weights)
+        return _strongest(vertices, joints, weights[vertices, joints], len(points)), shifts
 
     def _nearest(self, point: Vector, normal: Vector) -> Any:
         hit = self._tree.find_nearest(point)

@@ -117,7 +117,7 @@ def _without_speckle(grains: Array, kept: Array) -> Array:
     noises = grains.var(axis=1) / (grains.shape[1] - 1)
     image[1:-1, 1:-1][kept] = np.column_stack([means, means**2, noises, np.ones(len(means))])
     rows, columns = np.nonzero(kept)
-    sums = sum(image[rows + down, columns + across] for down, across in product(range(3), repeat=2))
+    sums: Any = sum(image[rows + down, columns + across] for down, across in product(range(3), repeat=2))
     around, squares, noise = np.split(sums[:, :9] / sums[:, 9:], 3, axis=1)
     spread = (squares - around**2).sum(axis=1, keepdims=True).clip(1e-9)
     return around + (1 - noise.sum(axis=1, keepdims=True) / spread).clip(0) * (means - around)
