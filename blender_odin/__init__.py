@@ -27,6 +27,7 @@ def register() -> None:
         bpy.utils.register_class(blender_class)
     bpy.types.Scene.odin = bpy.props.PointerProperty(type=settings.Settings)  # type: ignore[attr-defined, func-returns-value]
     bpy.types.VIEW3D_MT_object.append(menus.draw_object_entry)
+    bpy.types.VIEW3D_MT_edit_mesh.append(menus.draw_mesh_entry)
     bpy.types.TOPBAR_MT_file_import.append(menus.draw_import_entry)
 
 
@@ -35,6 +36,7 @@ def unregister() -> None:
     stop_worker()
     errands.cancel()
     bpy.types.VIEW3D_MT_object.remove(menus.draw_object_entry)
+    bpy.types.VIEW3D_MT_edit_mesh.remove(menus.draw_mesh_entry)
     bpy.types.TOPBAR_MT_file_import.remove(menus.draw_import_entry)
     del bpy.types.Scene.odin  # type: ignore[attr-defined]
     for blender_class in reversed(list(classes())):

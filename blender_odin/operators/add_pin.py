@@ -7,9 +7,9 @@ from bpy.types import Context
 from ..rig.editing import editable
 from ..rig.members import active_rig
 from ..rig.pins import pin_joint, pin_spot
-from ..rig.record import SHARED_JOINTS
 from ..scene.editing import select_only, set_mode
 from .base import OdinOperator
+from .joint_items import JOINT_ITEMS
 
 
 class AddPin(OdinOperator):
@@ -22,8 +22,8 @@ class AddPin(OdinOperator):
     at: EnumProperty(
         name="At",
         items=[
-            ("CURSOR", "Body at the 3D Cursor", "The spot of the body that is nearest to the 3D cursor"),
-            *((name, name, "") for name in SHARED_JOINTS),
+            ("CURSOR", "Body at the 3D Cursor", "The spot of the body that is nearest to the 3D cursor", 0),
+            *JOINT_ITEMS,
         ],
     )
 

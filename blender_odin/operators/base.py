@@ -18,11 +18,12 @@ class OdinOperator(Operator):
     # Without REGISTER, because the redo panel would run the engine again at every drag of a slider.
     bl_options: Any = {"UNDO"}  # noqa: RUF012
     needs_rig: ClassVar[bool] = False
+    modes: ClassVar[tuple[str, ...]] = ("OBJECT", "POSE")
 
     @classmethod
     def require(cls, context: Context) -> None:
         """Called at every redraw, so it must be quick."""
-        if context.mode not in ("OBJECT", "POSE"):
+        if context.mode not in cls.modes:
             raise UserError("Switch to Object Mode first.")
         if cls.needs_rig:
             active_rig(context)

@@ -1,16 +1,22 @@
 """Operators that ask the engine for something, and put it in the scene."""
 
+from typing import ClassVar
+
 from bpy.types import Context, Object
 
 from ..engine.queue import Failures, Step, ask
 from ..errors import UserError
 from ..scene.editing import all_or_nothing, select_only, set_mode
+from ..scene.framing import frame
 from ..work import Work
 from .gradual import GradualOperator
 
 
 class EngineOperator(GradualOperator):
     """Subclasses write `plan`."""
+
+    frames_result: ClassVar[bool] = False
+    """Whether a click brings what it made into view, as a file may be of any size and anywhere."""
 
     def plan(self, context: Context) -> list[Step]:
         raise NotImplementedError
@@ -42,5 +48,7 @@ class EngineOperator(GradualOperator):
             self.report({"WARNING"}, message)
         if made:
             select_only(context, made)
+            if self.frames_result and self.options.is_invoke:
+                frame(context, made)
         if was_posing and context.active_object == active:
             set_mode(context, "POSE")

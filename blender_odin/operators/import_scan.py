@@ -44,6 +44,7 @@ class ImportScan(ImportHelper, EngineOperator):
 
     bl_idname = "odin.import_scan"
     bl_label = "Import Scan"
+    frames_result = True
 
     filepath: StringProperty(name="File Path", subtype="FILE_PATH", options={"SKIP_SAVE"})
     directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE"})
@@ -53,7 +54,7 @@ class ImportScan(ImportHelper, EngineOperator):
         options={"HIDDEN"},
     )
     to_origin: BoolProperty(
-        name="Move Survey to Origin",
+        name="Survey to Origin",
         description="Bring a scan that lies over 100,000 units away to the origin, where Blender can draw "
         "and export it exactly. Scans of one site move together",
         default=True,

@@ -28,6 +28,7 @@ class LoadResult(ImportHelper, EngineOperator):
 
     bl_idname = "odin.load_result"
     bl_label = "Load Result"
+    frames_result = True
 
     filepath: StringProperty(name="File Path", subtype="FILE_PATH")
     filter_glob: StringProperty(default="*.npz", options={"HIDDEN"})

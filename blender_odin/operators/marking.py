@@ -1,5 +1,6 @@
 """Correcting the character: seeing what was rebuilt, and marking what the engine should do otherwise."""
 
+import bpy
 import numpy as np
 from bpy.props import EnumProperty
 from bpy.types import Context, Event, Object
@@ -8,13 +9,13 @@ from ..arrays import Array, read, write
 from ..errors import UserError
 from ..rig.marks import NEVER_CUT, RIGID, SCENERY, mark, scan_vertices
 from ..rig.members import active_rig, members
-from ..rig.record import SHARED_JOINTS
 from ..scene.editing import select_only, set_mode, show
 from ..scene.layers import read_layers
 from ..scene.meshes import mesh_in
 from ..scene.polygons import Polygons
 from ..scene.stitching import REBUILT
 from .base import OdinOperator, Status
+from .joint_items import JOINT_ITEMS
 
 KINDS = [
     ("SCENERY", "Scenery", "It stays put, as an object of its own"),
@@ -29,9 +30,10 @@ class Mark(OdinOperator):
 
     bl_idname = "odin.mark"
     bl_label = "Mark Selection"
+    bl_options = set()  # noqa: RUF012
 
     kind: EnumProperty(name="As", items=KINDS)
-    bone: EnumProperty(name="Bone", items=[(name, name, "") for name in SHARED_JOINTS], default="right_wrist")
+    bone: EnumProperty(name="Bone", items=JOINT_ITEMS, default="right_wrist")
 
     @classmethod
     def require(cls, context: Context) -> None:
@@ -53,6 +55,8 @@ class Mark(OdinOperator):
         group = {"SCENERY": SCENERY, "NEVER_CUT": NEVER_CUT, "RIGID": f"{RIGID} {self.bone}"}.get(self.kind)
         for scan, points in targets:
             mark(scan, points, group)
+        # An undo step made in Edit Mode would hold only the edited mesh, which need not be the scan.
+        bpy.ops.ed.undo_push(message=self.bl_label)
         set_mode(context, "EDIT")
         self.report({"INFO"}, f"Marked {count:,} of the scan's vertices, for the next Rig Scan or Rebind.")
 

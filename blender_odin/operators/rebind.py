@@ -8,6 +8,7 @@ from ..rig.members import active_rig, members
 from ..rig.record import Record
 from ..rig.scan_link import fitted_scan
 from ..rig.skeleton import Skeleton
+from ..scene.editing import set_mode
 from ..scene.geometry import signature
 from .engine_operator import EngineOperator
 from .fitting import Earlier, fitting_step
@@ -20,6 +21,7 @@ class Rebind(RefitOptions, EngineOperator):
     bl_idname = "odin.rebind"
     bl_label = "Rebind"
     needs_rig = True
+    modes = (*EngineOperator.modes, "EDIT_MESH")
 
     @classmethod
     def require(cls, context: Context) -> None:
@@ -28,6 +30,9 @@ class Rebind(RefitOptions, EngineOperator):
             raise UserError("This rig has no rigged scan. Press Rig Scan.")
 
     def plan(self, context: Context) -> list[Step]:
+        # Marks are made in Edit Mode.
+        if context.mode == "EDIT_MESH":
+            set_mode(context, "OBJECT")
         rig = active_rig(context)
         record, scan = Record.load(rig), fitted_scan(context, rig)
         options = self.options_for(rig, record.has_fingers, skin=True, panel_counts=False)

@@ -1,5 +1,8 @@
 """What the panels share."""
 
+from typing import Any
+
+import bpy
 from bpy.types import Context, Panel, UILayout
 
 from ..rig.members import rig_of
@@ -18,6 +21,13 @@ class RigSidebar(Sidebar):
     @classmethod
     def poll(cls, context: Context) -> bool:
         return rig_of(context.active_object) is not None
+
+
+def draw_choices(layout: UILayout, name: str, choice: str, icon: Any) -> None:
+    """An operator as a menu of one option's values. Blender does not dim these as it does buttons."""
+    operator, row = getattr(bpy.ops.odin, name), layout.row(align=True)  # type: ignore[attr-defined]
+    row.active = operator.poll()
+    row.operator_menu_enum(f"odin.{name}", choice, text=operator.get_rna_type().name, icon=icon)
 
 
 def draw_settings(layout: UILayout, context: Context, *names: str, active: bool = True) -> None:

@@ -2,7 +2,7 @@
 
 from bpy.types import Context
 
-from .base import Sidebar, draw_settings
+from .base import Sidebar, draw_choices, draw_settings
 
 
 class ODIN_PT_character(Sidebar):
@@ -15,13 +15,13 @@ class ODIN_PT_character(Sidebar):
         draw_settings(layout, context, "fingers", "keep_volume")
         column = layout.column(align=True)
         column.operator("odin.select_rebuilt", icon="FACESEL")
-        column.operator_menu_enum("odin.mark", "kind", text="Mark Selection", icon="GROUP_VERTEX")
+        draw_choices(column, "mark", "kind", "GROUP_VERTEX")
         column.operator("odin.rebind", icon="FILE_REFRESH")
         layout.operator("odin.make_game_character", icon="MOD_DECIM")
         draw_settings(layout, context, "triangles", "levels")
         layout.operator("odin.bake_colours", icon="TEXTURE")
         draw_settings(layout, context, "resolution")
-        layout.operator_menu_enum("odin.export_character", "target", text="Export Character", icon="EXPORT")
+        draw_choices(layout, "export_character", "target", "EXPORT")
 
 
 CLASSES = (ODIN_PT_character,)

@@ -6,7 +6,7 @@ from ..errors import UserError
 from ..operators.viewing import LAYERS, is_shown, objects_in, shows_distances
 from ..rig.members import active_rig
 from ..rig.record import DOUBTFUL, Record
-from .base import RigSidebar
+from .base import RigSidebar, draw_choices
 from .body import draw_body
 
 
@@ -30,7 +30,7 @@ class ODIN_PT_fit(RigSidebar):
             if objects := objects_in(context, rig, layer):
                 row.operator("odin.toggle_layer", text=label, depress=is_shown(objects)).layer = layer
         layout.operator("odin.toggle_distances", icon="COLOR", depress=shows_distances(context))
-        layout.operator_menu_enum("odin.add_pin", "at", text="Add Pin", icon="PINNED")
+        draw_choices(layout, "add_pin", "at", "PINNED")
         layout.operator("odin.refine", icon="FILE_REFRESH")
 
 

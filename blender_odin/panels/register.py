@@ -25,7 +25,9 @@ class ODIN_PT_register(Sidebar):
         draw_settings(layout, context, "quality", "unit")
         draw_settings(layout, context, "height", active=scene_settings(context).unit == "AUTO")
         draw_settings(layout, context, "seed", "separately")
-        layout.operator("odin.add_sample_scan", icon="ADD")
+        column = layout.column(align=True)
+        column.operator("odin.import_scan", icon="IMPORT")
+        column.operator("odin.add_sample_scan", icon="ADD")
 
 
 CLASSES = (ODIN_PT_register,)
