@@ -25,7 +25,7 @@ from odin_engine.rigging.weights import Transfer
 
 TRIM_M = 0.008
 """Beside a cut the surface curls toward the other part, and has its colour, for about this far."""
-DOUBTFUL_M, DOUBTFUL_TRUST = 0.03, 0.15
+DOUBTFUL_M, DOUBTFUL_TRUST = 0.024, 0.15
 """This near a cut, a node that the body explains less than this is probably on the wrong side."""
 WEB_M, WEB_STRETCH = 0.06, 1.8
 """This near a cut, an edge that un-posing stretches so many times is the web that the cut leads to."""
@@ -33,9 +33,9 @@ NARROWEST_M = 0.014
 """Half the width of the narrowest strip that is left between cuts."""
 LARGEST_SHRED_M2, LARGEST_DOUBTFUL_SHRED_M2 = 0.003, 0.05
 """A piece that cutting sets loose is dropped if it is smaller than a palm, or than a limb if it fits ill."""
-UNDER_HAND_M = 0.018
+UNDER_HAND_M = 0.014
 """How far a fitted finger commonly is from the scanned one."""
-CAVITY_M = 0.012
+CAVITY_M = 0.016
 """Surface this far under the body and its offsets is inside the figure."""
 LARGEST_BUBBLE_M2 = 0.001
 """A ball of about a finger's width."""

@@ -38,6 +38,8 @@ SCANNED = 0.75
 most of all the rims were meant, an artist made the mesh, and only its main piece can have holes."""
 RAGGED_M = 2.0
 """A figure with holes of so long a rim is a raw scan, which nobody has added layers to."""
+PINHOLE_M = 0.05
+"""The rim of a triangle or two."""
 MIRRORED_M, FEWEST_MIRRORED_CORNERS, LONGEST_MIRRORED_M = 0.02, 8, 0.25
 """Two rims are twins if they are this near to mirroring each other. Smaller ones could be so by chance, and
 those longer than an eye's are soles or stumps."""
@@ -145,7 +147,9 @@ def _are_holes(
         unmeant |= (sizes[rim_piece] < SMALLEST_ISLAND_M2) | (spans @ unmeant > SCANNED * spans.sum())
     elif spans @ ~unmeant > MOSTLY_MEANT * spans.sum():
         unmeant &= is_main
-    return unmeant & ~barred
+    # What had to be cut was fused by a scanner, and its pinholes are nobody's design.
+    loop = Rims.of(edges).loop
+    return unmeant & ~barred | cut.any() & (np.bincount(loop, spans)[loop] < PINHOLE_M) & ~uncut[edges[:, 0]]
 
 
 def _in_pairs(points: Points, edges: Edges) -> np.ndarray:

@@ -19,7 +19,7 @@ BARE_LIFT_M = (0.015, 0.005)
 """A patch lifted by the first is cloth, and is smooth. One lifted by the second is skin, with its anatomy."""
 WEIGHT_TRUST, CORRECTION_FADE = 0.3, 0.015
 """Per vertex: weights become the body's within a few edges of a seam, and the correction fades in ten."""
-SNAP_M, SNAP_TRUST = 0.018, 15
+SNAP_M, SNAP_TRUST = 0.025, 15
 """In the scanned pose, a new vertex this near the surface that it replaces lies on it, this firmly."""
 HAND_SNAP_M, SEEN_LUMP = 0.01, 0.6
 """A new hand moves less far onto the lump that it replaces, or its fingers would crumple; and not at all
