@@ -25,7 +25,7 @@ class AddSampleScan(EngineOperator):
     )
 
     def invoke(self, context: Context, event: Event) -> Status:
-        if not self.properties.is_property_set("person", ghost=False):
+        if not self.properties.is_property_set("person"):
             self.person = sum(each.name.rstrip(".0123456789") == NAME for each in context.scene.objects)
         return super().invoke(context, event)
 

@@ -56,7 +56,7 @@ class OdinOperator(Operator):
         """A click uses the panel's settings. A script gets the defaults and what it passes."""
         settings = scene_settings(context)
         for name in set(settings.bl_rna.properties.keys()) - {"name", "rna_type"}:
-            if hasattr(self.properties, name) and not self.properties.is_property_set(name, ghost=False):
+            if hasattr(self.properties, name) and not self.properties.is_property_set(name):
                 setattr(self, name, getattr(settings, name))
 
     def refuse(self, error: UserError) -> Status:

@@ -41,7 +41,7 @@ class Mark(OdinOperator):
             raise UserError("Select part of a scan or of a rigged scan in Edit Mode first.")
 
     def invoke(self, context: Context, event: Event) -> Status:
-        if self.kind == "RIGID" and not self.properties.is_property_set("bone", ghost=False):
+        if self.kind == "RIGID" and not self.properties.is_property_set("bone"):
             return context.window_manager.invoke_props_dialog(self)
         return self.execute(context)
 

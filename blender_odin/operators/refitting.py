@@ -27,7 +27,7 @@ class RefitOptions(FitOptions):
     size_is_the_panels = False
 
     def take_settings(self: Any, context: Context) -> None:
-        given = (self.properties.is_property_set(name, ghost=False) for name in ("unit", "height"))
+        given = (self.properties.is_property_set(name) for name in ("unit", "height"))
         self.size_is_the_panels = not any(given)
         OdinOperator.take_settings(self, context)
 

@@ -22,7 +22,10 @@ class Click:
         self.operator = bpy.types.Operator.bl_rna_get_subclass_py(declared.identifier)
         defaults = {each.identifier: getattr(each, "default", None) for each in declared.properties}
         vars(self).update(defaults | options)
-        self.properties = SimpleNamespace(**defaults, is_property_set=lambda name, ghost: name in options)
+        # As on any click but the first: Blender has remembered every option, which counts with `ghost` off.
+        self.properties = SimpleNamespace(
+            **defaults, is_property_set=lambda name, ghost=True: name in options or not ghost
+        )
         self.options, self.report, self.context = SimpleNamespace(is_invoke=True), MagicMock(), Context()
         self.take_settings(self.context)
         self.outcome = self.execute(self.context)
