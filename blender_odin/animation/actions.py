@@ -71,7 +71,8 @@ def write_tracks(channels: Any, frames: Array, tracks: list[Track]) -> Work[None
         keyed = slice(None) if moves else np.unique([0, len(frames) - 1])
         for index, column in enumerate(track.values[keyed].T):
             curve = write_curve(channels, path, index, np.column_stack([frames[keyed], column]))
-            curve.group = channels.groups.get(track.bone) or channels.groups.new(track.bone)
+            if not curve.group:
+                curve.group = channels.groups.get(track.bone) or channels.groups.new(track.bone)
 
 
 def write_curve(channels: Any, path: str, index: int, keys: Array) -> FCurve:

@@ -3,20 +3,27 @@
 from bpy.props import EnumProperty
 from bpy.types import Context, Object, SpaceView3D
 
+from ..baking.levels import LEVEL
 from ..errors import UserError
 from ..rig.members import Role, active_rig, body_of, members
 from ..rig.scan_link import scan_in_view
 from ..scene.editing import colour_viewport, select_only, show
 from .base import OdinOperator
 
-LAYERS = [("SOURCE", "Scan", ""), ("BODY", "Body", ""), ("RIGGED", "Rigged", ""), ("SCENERY", "Scenery", "")]
-_ROLES: dict[str, Role] = {"BODY": "body", "RIGGED": "scan", "SCENERY": "scenery"}
+LAYERS = [
+    ("SOURCE", "Scan", ""),
+    ("BODY", "Body", ""),
+    ("RIGGED", "Rigged", ""),
+    ("SCENERY", "Scenery", ""),
+    ("GAME", "Game", ""),
+]
+_ROLES: dict[str, Role] = {"BODY": "body", "RIGGED": "scan", "SCENERY": "scenery", "GAME": "game"}
 
 
 def objects_in(context: Context, rig: Object, layer: str) -> list[Object]:
     if layer == "SOURCE":
         return scan_in_view(context, rig)
-    return members(rig, _ROLES[layer])
+    return [each for each in members(rig, _ROLES[layer]) if not each.get(LEVEL)]
 
 
 def is_shown(objects: list[Object]) -> bool:

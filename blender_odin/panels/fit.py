@@ -25,10 +25,10 @@ class ODIN_PT_fit(RigSidebar):
         draw_confidence(layout, record)
         if len(record.confidence) > 1:
             draw_hypotheses(layout, record)
-        row = layout.row(align=True)
+        grid = layout.grid_flow(row_major=True, columns=3, even_columns=True, align=True)
         for layer, label, _ in LAYERS:
             if objects := objects_in(context, rig, layer):
-                row.operator("odin.toggle_layer", text=label, depress=is_shown(objects)).layer = layer
+                grid.operator("odin.toggle_layer", text=label, depress=is_shown(objects)).layer = layer
         layout.operator("odin.toggle_distances", icon="COLOR", depress=shows_distances(context))
         draw_choices(layout, "add_pin", "at", "PINNED")
         layout.operator("odin.refine", icon="FILE_REFRESH")

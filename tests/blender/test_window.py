@@ -74,6 +74,13 @@ def test_a_rigged_scan_is_corrected_from_the_sidebar_or_the_menus(add_on, engine
     assert (engine.requests[-1].task, bpy.context.mode) == ("bind", "OBJECT")
 
 
+def test_a_later_click_takes_the_panels_settings_and_not_those_of_the_click_before(engine):
+    add_scan(engine.truth())
+    bpy.context.scene.odin.quality, bpy.context.scene.odin.unit = "FAST", "M"
+    click = Click("rig_scan")
+    assert (click.quality, click.unit, click.finish()) == ("FAST", "M", {"FINISHED"})
+
+
 def test_one_undo_takes_back_a_mark_made_on_the_rigged_scan(engine):
     add_scan(engine.truth(fingers=True))
     run("rig_scan")
@@ -86,6 +93,15 @@ def test_one_undo_takes_back_a_mark_made_on_the_rigged_scan(engine):
     assert (bpy.data.objects["Scan"].vertex_groups.keys(), bpy.context.mode) == ([], "EDIT_MESH")
     bpy.ops.ed.redo()
     assert bpy.data.objects["Scan"].vertex_groups.keys() == ["Never Cut"]
+
+
+def test_the_game_character_is_shown_and_hidden_without_its_lower_levels(engine):
+    add_scan(engine.truth(fingers=True))
+    run("rig_scan")
+    game = run("make_game_character", triangles=1000, resolution=64, levels=1)
+    for shown in (False, True):
+        run("toggle_layer", layer="GAME")
+        assert (game.visible_get(), bpy.data.objects["Scan Game LOD1"].visible_get()) == (shown, False)
 
 
 @pytest.mark.parametrize("size", [0.1, 1800], ids=["figurine", "millimetres"])
