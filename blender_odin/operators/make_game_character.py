@@ -10,6 +10,7 @@ from ..preferences import preferences
 from ..rig.editing import editable
 from ..rig.members import active_rig
 from ..scene.editing import colour_viewport
+from ..scene.meshes import mesh_in
 from ..settings import BakeOptions, BudgetOptions
 from ..work import Work
 from .gradual import GradualOperator
@@ -31,6 +32,8 @@ class MakeGameCharacter(BudgetOptions, BakeOptions, GradualOperator):
 
         yield from make_game_character(context, rig, rigged_scan(context, rig), options, engine)
         colour_viewport(context, "TEXTURE")
+        made = context.view_layer.objects.active
+        self.report({"INFO"}, f'Made "{made.name}" of {len(mesh_in(made).loop_triangles):,} triangles.')
 
 
 CLASSES = (MakeGameCharacter,)
