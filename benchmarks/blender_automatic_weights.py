@@ -17,6 +17,7 @@ from scipy.spatial import cKDTree
 
 from build_support.scratch_blender import MODULE, empty_scene, run_with_extension
 from odin_engine import read_scan
+from odin_engine.rigging.skinning import Pose
 from odin_engine.worker_tasks import body_arrays
 
 INFLUENCES = 4
@@ -56,9 +57,8 @@ def reweigh(scan_file: Path, result_file: Path) -> None:
     joints = np.argsort(-dense, axis=1)[:, :INFLUENCES]
     weights = np.take_along_axis(dense, joints, axis=1)
     weights /= weights.sum(axis=1, keepdims=True)
-    transforms = result["joint_frames"][:, :3].copy()
-    transforms[..., 3] -= np.einsum("jab,jb->ja", transforms[..., :3], result["rest_joints"])
-    rest = sys.modules[MODULE].rig.skin.Skin(joints, weights).unpose(scan.points, transforms)
+    pose = Pose(result["joint_frames"][:, :3, :3], result["joints"], result["rest_joints"], parents=())
+    rest, weights = pose.unposed(scan.points, joints, weights)
     skin = {"scan_joints": joints, "scan_weights": weights, "scan_rest": rest, "scan_faces": scan.faces}
     np.savez(result_file, **(result | skin))
 
