@@ -99,8 +99,9 @@ class FittedBody:
         return unique_edges(self.faces)
 
     @cached_property
-    def rest_normals(self) -> Points:
-        return normals_and_areas(self.bare_rest, self.faces)[0]
+    def rest_normals_and_areas(self) -> tuple[Points, Float[np.ndarray, " verts"]]:
+        """Of the bare body, its hidden skin included."""
+        return normals_and_areas(self.bare_rest, self.faces)
 
     @cached_property
     def normals(self) -> Points:
@@ -108,7 +109,7 @@ class FittedBody:
 
     @cached_property
     def areas(self) -> Float[np.ndarray, " verts"]:
-        return normals_and_areas(self.bare_rest, self.faces)[1] * self.exposed
+        return self.rest_normals_and_areas[1] * self.exposed
 
     @cached_property
     def parts(self) -> Int[np.ndarray, " verts"]:

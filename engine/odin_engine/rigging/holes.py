@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float, Int
 
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.rims import Rims, open_edges, tidied, unpaired
+from odin_engine.rigging.rims import Rims, open_edges, rim_shares, tidied, unpaired
 from odin_engine.rigging.triangles import (
     Edges,
     Faces,
@@ -102,7 +102,7 @@ def find_holes(
     kept[kept] = tidied(faces[kept], at_hole & ~uncut, edges)
     at_hole[faces[untidy & ~kept]] = True
     edges = unpaired(np.vstack([edges, half_edges(faces[untidy & ~kept])]))
-    edges = edges[_shares(at_hole[edges].all(1), points, edges) > MOSTLY_CUT]
+    edges = edges[rim_shares(at_hole[edges].all(1), points, edges) > MOSTLY_CUT]
 
     piece = _pieces(faces[kept], count)
     small = np.bincount(piece[faces[kept, 0]], areas[kept], count) < SMALLEST_ISLAND_M2
@@ -113,11 +113,6 @@ def find_holes(
 
 def _pieces(faces: Faces, count: int) -> Int[np.ndarray, " count"]:
     return components(np.vstack([faces[:, :2], faces[:, 1:]]), count)
-
-
-def _shares(flags: Bool[np.ndarray, " edges"], points: Points, edges: Edges) -> Float[np.ndarray, " edges"]:
-    """For each edge, how much of its rim is flagged."""
-    return group_means(flags, Rims.of(edges).loop, edge_lengths(points, edges))
 
 
 def _are_holes(
@@ -133,11 +128,11 @@ def _are_holes(
     """The open edges that the scanner left."""
     # Where faces are wound against their neighbours, each edge between them seems to be open twice.
     _, which, repeats = np.unique(edge_keys(*edges.T), return_inverse=True, return_counts=True)
-    barred = _shares((repeats[which] > 1) | uncut[edges].all(1), points, edges) >= MOSTLY_MEANT
-    own = _shares(cut[edges].all(1), points, edges) <= MOSTLY_CUT
+    barred = rim_shares((repeats[which] > 1) | uncut[edges].all(1), points, edges) >= MOSTLY_MEANT
+    own = rim_shares(cut[edges].all(1), points, edges) <= MOSTLY_CUT
     meant = barred | _in_pairs(points, edges)
     meant[own & ~meant] = _layered(points, edges[own & ~meant], samples, piece, body)
-    unmeant, spans = _shares(meant, points, edges) < MOSTLY_MEANT, edge_lengths(points, edges) * own
+    unmeant, spans = rim_shares(meant, points, edges) < MOSTLY_MEANT, edge_lengths(points, edges) * own
 
     rim_piece = piece[edges[:, 0]]
     unmeant |= group_means(unmeant, rim_piece, spans) > SCANNED
@@ -169,7 +164,7 @@ def _layered(
     """The edges that lie over or under another surface, as a sleeve's do, or in the mouth."""
     middles, tree = points[edges].mean(1), quick_tree(samples.points)
     nearest = quick_tree(body.bare_rest).query(middles)[1]
-    up = body.rest_normals[nearest]
+    up = body.rest_normals_and_areas[0][nearest]
     # From a little way onto the rim's own surface, or the fragment beside it would count as a layer.
     places = middles + SAMPLE_REACH_M * unit(np.cross(points[edges[:, 1]] - points[edges[:, 0]], up))
     down = body.bare_rest[nearest] - middles

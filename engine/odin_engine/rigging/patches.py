@@ -22,7 +22,6 @@ from odin_engine.rigging.triangles import (
     half_edges,
     laplacian,
     lengths,
-    normals_and_areas,
     quick_tree,
     screened,
     unit,
@@ -62,7 +61,7 @@ def uncovered_patches(
 ) -> BodyPatches:
     """`rim` is points along the holes."""
     count, edges = len(body.rest), body.edges
-    normals, areas = normals_and_areas(body.bare_rest, body.faces)
+    normals, areas = body.rest_normals_and_areas
     rims = cKDTree(rim)
     from_rim = rims.query(samples.points, distance_upper_bound=RIM_BAND_M)[0]
     at_rim = np.isfinite(from_rim)

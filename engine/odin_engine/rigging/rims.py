@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 
 from odin_engine.rigging.triangles import (
     Edges,
     Faces,
+    Points,
     any_corner,
     components,
     edge_keys,
+    edge_lengths,
     edges_of_keys,
+    group_means,
     half_edges,
 )
 
@@ -89,3 +92,10 @@ class Rims:
         following = np.concatenate([self.following, self.following[others]])
         following[ends] = len(self.vertex) + np.arange(len(ends))
         return Rims(np.concatenate([self.vertex, self.vertex[others]]), following)
+
+
+def rim_shares(
+    flags: Bool[np.ndarray, " edges"], points: Points, edges: Edges
+) -> Float[np.ndarray, " edges"]:
+    """For each open edge, how much of its rim is flagged."""
+    return group_means(flags, Rims.of(edges).loop, edge_lengths(points, edges))

@@ -6,8 +6,8 @@ from jaxtyping import Bool
 from odin_engine.rigging.filling import fill
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.paint import donors
-from odin_engine.rigging.rims import Rims, open_edges, tidied
-from odin_engine.rigging.triangles import all_corners, edge_lengths, group_means, mask_of
+from odin_engine.rigging.rims import open_edges, rim_shares, tidied
+from odin_engine.rigging.triangles import all_corners, mask_of
 from odin_engine.rigging.welded import WeldedScan
 from odin_engine.schema.binding import Scenery
 
@@ -22,7 +22,7 @@ def scenery_of(scan: WeldedScan, members: Bool[np.ndarray, " points"], body: Fit
         kept[kept] = tidied(scan.faces[kept], cut, open_edges(scan.faces[kept], count))
         faces, cut = scan.faces[kept], mask_of(scan.faces[~kept], count)
         edges = open_edges(faces, count)
-        shares = group_means(cut[edges].all(1), Rims.of(edges).loop, edge_lengths(scan.points, edges))
+        shares = rim_shares(cut[edges].all(1), scan.points, edges)
         if len(holes := edges[shares > MOSTLY_CUT]):
             filling = fill(scan.points, faces, holes, np.zeros(count), np.empty((0, 4)), faces[:0])
             places = np.vstack([places, body.origin + body.size * filling.points[len(filling.own) :]])
