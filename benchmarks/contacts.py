@@ -20,11 +20,12 @@ from scipy.interpolate import make_interp_spline
 from scipy.ndimage import binary_opening, minimum_filter1d
 
 from odin_engine.body.asset import load_body
+from odin_engine.geometry.vectors import lengths, unit
 from odin_engine.motion.actor import Actor
 from odin_engine.motion.bvh import read_bvh
 from odin_engine.motion.contacts.lock import lock_contacts
 from odin_engine.motion.files import read_motion
-from odin_engine.motion.kinematics import length, to_matrices, unit
+from odin_engine.motion.kinematics import to_matrices
 from odin_engine.motion.matching import SIDES, match_bones
 from odin_engine.motion.reference import up_axis
 
@@ -41,8 +42,8 @@ def with_legs(body, factor):
 
 def leg_per_trunk(at):
     hips, shoulders = ((at(f"left_{joint}") + at(f"right_{joint}")) / 2 for joint in ("hip", "shoulder"))
-    leg = length(at("left_knee") - at("left_hip")) + length(at("left_ankle") - at("left_knee"))
-    return leg / length(shoulders - hips), leg
+    leg = lengths(at("left_knee") - at("left_hip")) + lengths(at("left_ankle") - at("left_knee"))
+    return leg / lengths(shoulders - hips), leg
 
 
 def source_facts(path, frames, rate):
@@ -59,7 +60,7 @@ def source_facts(path, frames, rate):
             places = sampled[:, [bones[name] for name in names]] * 0.85 / leg
             heights = places[..., "XYZ".index(up_axis(take, bones))]
             is_low = heights < minimum_filter1d(heights.min(axis=1), round(rate))[:, None] + 0.05
-            planted |= is_low[1:] & (length(np.diff(places, axis=0)) * rate < 0.15)
+            planted |= is_low[1:] & (lengths(np.diff(places, axis=0)) * rate < 0.15)
     return proportion, binary_opening(planted, np.ones((2, 1)))
 
 
@@ -85,7 +86,7 @@ def measure(body, motion, planted, rate):
     ):
         heights = (foot[1:, :, 2] + foot[:-1, :, 2]) / 2
         sole = heights < heights.min(axis=1, keepdims=True) + 0.003
-        speeds = length(np.diff(foot[..., :2], axis=0)) * rate
+        speeds = lengths(np.diff(foot[..., :2], axis=0)) * rate
         slips += list(100 * np.where(sole, speeds, np.inf).min(axis=1)[is_planted])
         slides += list(100 * ((speeds * sole).sum(axis=1) / sole.sum(axis=1))[is_planted])
         gaps += list(100 * np.abs(heights.min(axis=1))[is_planted])

@@ -1,9 +1,15 @@
-"""Which points of a cloud hang together, and so which are strays."""
+"""Which nodes of a graph, or points of a cloud, hang together."""
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
+
+
+def components(edges: Int[np.ndarray, "edges 2"], count: int) -> Int[np.ndarray, " count"]:
+    """A label for each node, counting from 0."""
+    graph = coo_matrix((np.ones(len(edges), bool), edges.T), (count, count))
+    return connected_components(graph, directed=False)[1]
 
 
 def label_components(
@@ -18,6 +24,4 @@ def label_components(
     """
     radii = distances[:, -1]
     linked = distances <= np.minimum(slack * np.minimum(radii[:, None], radii[near]), longest)
-    rows = np.nonzero(linked)[0]
-    graph = coo_matrix((np.ones(len(rows), bool), (rows, near[linked])), (len(near),) * 2)
-    return connected_components(graph, directed=False)[1]
+    return components(np.stack([np.nonzero(linked)[0], near[linked]]).T, len(near))

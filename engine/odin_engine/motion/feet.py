@@ -7,7 +7,7 @@ walk, planted feet would point 20 degrees into the floor.
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from odin_engine.motion.kinematics import unit
+from odin_engine.geometry.vectors import unit
 from odin_engine.motion.matching import SIDES
 from odin_engine.motion.reference import Matrix, Vector, rest_is_standing
 from odin_engine.motion.take import Take

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
+from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.motion.motion import PARENT, Motion
 
 Vectors = Float[np.ndarray, "*batch 3"]
@@ -43,19 +44,7 @@ def inverse(turns: Matrices) -> Matrices:
     return turns.swapaxes(-1, -2)
 
 
-def length(vectors: Vectors) -> Float[np.ndarray, "*batch"]:
-    return np.linalg.norm(vectors, axis=-1)
-
-
-def dot(first: Vectors, second: Vectors) -> Float[np.ndarray, "*batch"]:
-    return (first * second).sum(axis=-1)
-
-
-def unit(vectors: Vectors) -> Vectors:
-    return vectors / np.maximum(length(vectors), 1e-12)[..., None]
-
-
 def swing(start: Vectors, end: Vectors) -> Matrices:
     """The least turn from one direction to another."""
     axis = np.cross(start, end)
-    return to_matrices(unit(axis) * np.arctan2(length(axis), dot(start, end))[..., None])
+    return to_matrices(unit(axis) * np.arctan2(lengths(axis), dots(start, end))[..., None])

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
-from odin_engine.motion.kinematics import unit
+from odin_engine.geometry.vectors import unit
 from odin_engine.motion.matching import SIDES
 from odin_engine.motion.take import Take
 

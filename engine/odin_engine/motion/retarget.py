@@ -11,9 +11,10 @@ from scipy.spatial.transform import Rotation
 from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.errors import OdinError
 from odin_engine.geometry.up_axis import Z_UP_FROM
+from odin_engine.geometry.vectors import unit
 from odin_engine.motion.actor import LEGS, Actor
 from odin_engine.motion.feet import has_splayed_legs, levelled_feet
-from odin_engine.motion.kinematics import swing, unit
+from odin_engine.motion.kinematics import swing
 from odin_engine.motion.matching import match_bones
 from odin_engine.motion.motion import PARENT, Motion
 from odin_engine.motion.reference import (

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.motion.contacts.limbs import Limb
 from odin_engine.motion.contacts.signals import Mask, Signal, lasting, runs, velocity
-from odin_engine.motion.kinematics import Posed, dot, length, unit
+from odin_engine.motion.kinematics import Posed
 
 LONGEST_FLIGHT_S = 0.8
 """A jump of 80 cm. Feet that stay up for longer stand on something, or the capture has drifted."""
@@ -40,7 +41,7 @@ class Contacts:
 def detect_contacts(limbs: list[Limb], posed: Posed, rate: float) -> list[Contacts]:
     lower_foot_m = np.min([limb.clearance_m(posed) for limb in limbs if limb.is_leg], axis=0)
     level_m = ndimage.grey_opening(lower_foot_m, round(LONGEST_FLIGHT_S * rate) | 1, mode="nearest")
-    travel = length(velocity(posed.places_m["pelvis"], rate)[:, :2])
+    travel = lengths(velocity(posed.places_m["pelvis"], rate)[:, :2])
     still = STILL_M_S + STILL_SHARE_OF_TRAVEL * travel
     return [
         _of_leg(limb, posed, rate, still, level_m.clip(0, MOST_DRIFT_M))
@@ -56,7 +57,7 @@ def _of_leg(leg: Limb, posed: Posed, rate: float, still: Signal, level_m: Signal
     clearance = heights.min(axis=1)
     # A rolling foot moves everywhere but where it touches.
     is_low = heights < clearance[:, None] + 2 * ON_FLOOR_M
-    is_still = (length(moves[..., :2]) < still[:, None]) & (np.abs(moves[..., 2]) < RISING_M_S)
+    is_still = (lengths(moves[..., :2]) < still[:, None]) & (np.abs(moves[..., 2]) < RISING_M_S)
     near = clearance < level_m + NEAR_FLOOR_M
     planted = _cleaned(near & (is_low & is_still).any(axis=1), near, SHORTEST_STEP_S * rate)
     for run in runs(planted):
@@ -67,16 +68,16 @@ def _of_leg(leg: Limb, posed: Posed, rate: float, still: Signal, level_m: Signal
     touching = planted | lasting(bearing & ~planted, SHORTEST_LEAN_S * rate)
 
     hip, knee, ankle = (posed.places_m[joint] for joint in leg.joints)
-    is_bent = dot(unit(knee - hip), unit(ankle - knee)) < np.cos(KNEELING)
+    is_bent = dots(unit(knee - hip), unit(ankle - knee)) < np.cos(KNEELING)
     is_down = is_bent & (knee[:, 2] - leg.knee_radius_m < KNEE_GAP_M)
-    kneeling = _cleaned(is_down & (length(velocity(knee, rate)) < still), is_down, SHORTEST_LEAN_S * rate)
+    kneeling = _cleaned(is_down & (lengths(velocity(knee, rate)) < still), is_down, SHORTEST_LEAN_S * rate)
     return Contacts(touching, planted, kneeling)
 
 
 def _of_arm(arm: Limb, posed: Posed, rate: float, still: Signal) -> Contacts:
     wrist = posed.places_m[arm.joints[2]]
     near = wrist[:, 2] < WRIST_HEIGHT_M
-    planted = _cleaned(near & (length(velocity(wrist, rate)) < still), near, SHORTEST_LEAN_S * rate)
+    planted = _cleaned(near & (lengths(velocity(wrist, rate)) < still), near, SHORTEST_LEAN_S * rate)
     return Contacts(planted, planted, np.zeros_like(planted))
 
 

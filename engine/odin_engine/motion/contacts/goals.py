@@ -8,21 +8,12 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from odin_engine.geometry.up_axis import Z_UP_FROM
+from odin_engine.geometry.vectors import lengths, unit
 from odin_engine.motion.actor import Actor
 from odin_engine.motion.contacts.detection import Contacts
 from odin_engine.motion.contacts.limbs import BALL, Limb, fingers_of
 from odin_engine.motion.contacts.signals import Mask, Signal, eased, lasting, runs, velocity
-from odin_engine.motion.kinematics import (
-    Matrices,
-    Posed,
-    Vectors,
-    inverse,
-    length,
-    swing,
-    to_matrices,
-    to_rotvecs,
-    unit,
-)
+from odin_engine.motion.kinematics import Matrices, Posed, Vectors, inverse, swing, to_matrices, to_rotvecs
 from odin_engine.motion.motion import PARENT
 
 DOWN, STANDING = np.array([0.0, 0, -1]), Z_UP_FROM["Y"].as_matrix()
@@ -83,7 +74,7 @@ def _pivots(limb: Limb, pads: Vectors, posed: Posed, rate: float) -> Int[np.ndar
     lowest = heights.argmin(axis=1)
     if not limb.is_leg:
         return lowest
-    heel, ball = (length(velocity(posed.places_m[joint], rate)[1:, :2]) for joint in limb.pads_m)
+    heel, ball = (lengths(velocity(posed.places_m[joint], rate)[1:, :2]) for joint in limb.pads_m)
     on_ball = (heights[:, BALL] < heights.min(axis=1) + SOLE_M) & (ball < 2 * heel)
     return np.where(on_ball, BALL, lowest)
 
@@ -111,8 +102,8 @@ def _kneeling(goal: Goal, posed: Posed, lowest_ankle_m: Signal, rate: float) -> 
     ankle_m[:, 2] = np.maximum(ankle_m[:, 2], lowest_ankle_m)
     # The shin keeps its length: the knee gives way to a planted foot, and a free foot to the knee.
     shin = ankle_m - knee_m
-    level = np.sqrt((length(ankle - knee) ** 2 - shin[:, 2] ** 2).clip(min=0))
-    short = unit(shin * (1, 1, 0)) * (level - length(shin[:, :2]))[:, None]
+    level = np.sqrt((lengths(ankle - knee) ** 2 - shin[:, 2] ** 2).clip(min=0))
+    short = unit(shin * (1, 1, 0)) * (level - lengths(shin[:, :2]))[:, None]
     share = eased(np.ones(len(shin)), touching, rate).clip(0, 1)[:, None]
     return replace(goal, end_m=ankle_m + (1 - share) * short, knee_m=knee_m - share * short)
 
@@ -178,7 +169,7 @@ def _steady_hand(
         if flat:
             turns[run] = swing(turns[run] @ palm, DOWN) @ turns[run]
         mean = Rotation.from_matrix(turns[run]).mean().as_matrix()
-        if np.median(length(to_rotvecs(mean.T @ turns[run]))) < PIVOT:
+        if np.median(lengths(to_rotvecs(mean.T @ turns[run]))) < PIVOT:
             turns[run] = mean
     change = eased(to_rotvecs(inverse(posed.turns[wrist]) @ turns), contacts.planted, rate)
     digits = {name: to_rotvecs(inverse(posed.turns[PARENT[name]]) @ posed.turns[name]) for name in opened}

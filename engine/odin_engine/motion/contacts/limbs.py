@@ -6,8 +6,9 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial import cKDTree
 
+from odin_engine.geometry.vectors import unit
 from odin_engine.motion.actor import Actor
-from odin_engine.motion.kinematics import Posed, Vectors, unit
+from odin_engine.motion.kinematics import Posed, Vectors
 from odin_engine.motion.motion import PARENT
 
 DIRECTIONS = unit(np.mgrid[-2:3, -2:3, -2:3].reshape(3, -1).T.astype(float))

@@ -12,10 +12,11 @@ from jaxtyping import Float
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from odin_engine.geometry.vectors import lengths, unit
 from odin_engine.motion.contacts.goals import Goal
 from odin_engine.motion.contacts.reach import bend_at, span_at
 from odin_engine.motion.contacts.signals import Mask, Signal, differences
-from odin_engine.motion.kinematics import Posed, Vectors, length, to_matrices, to_rotvecs, unit
+from odin_engine.motion.kinematics import Posed, Vectors, to_matrices, to_rotvecs
 from odin_engine.motion.motion import Motion
 
 MOST_STEPS, SETTLED_M = 30, 2e-4
@@ -97,11 +98,11 @@ def _terms(goal: Goal, posed: Posed, moves: Signal, rate: float) -> Iterator[Ter
     for axis, weight in zip(np.eye(3), FOLLOW, strict=True):
         yield along(np.tile(axis, (len(arm), 1)), (moved - wanted) @ axis, weight * held)
 
-    upper, lower = float(length(middle[0] - start[0])), float(length(end[0] - middle[0]))
-    yield along(unit(moved - goal.knee_m), length(moved - goal.knee_m) - upper, FIRM * kneeling)
+    upper, lower = float(lengths(middle[0] - start[0])), float(lengths(end[0] - middle[0]))
+    yield along(unit(moved - goal.knee_m), lengths(moved - goal.knee_m) - upper, FIRM * kneeling)
 
-    outward, span = unit(moved - goal.end_m), length(moved - goal.end_m)
-    captured = bend_at(length(end - start), upper, lower)
+    outward, span = unit(moved - goal.end_m), lengths(moved - goal.end_m)
+    captured = bend_at(lengths(end - start), upper, lower)
     reach = span_at(np.minimum(np.hypot(STRAIGHTEST, KEPT_BEND * captured), BENT), upper, lower)
     yield along(outward, span - reach, FIRM * (held & (span > reach)))
 

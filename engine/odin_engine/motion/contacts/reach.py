@@ -4,20 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from odin_engine.geometry.vectors import dots, unit
 from odin_engine.motion.actor import Actor
 from odin_engine.motion.contacts.goals import Goal, pads_about_end
 from odin_engine.motion.contacts.signals import Mask, Signal, eased
-from odin_engine.motion.kinematics import (
-    Matrices,
-    Posed,
-    Vectors,
-    dot,
-    inverse,
-    swing,
-    to_matrices,
-    to_rotvecs,
-    unit,
-)
+from odin_engine.motion.kinematics import Matrices, Posed, Vectors, inverse, swing, to_matrices, to_rotvecs
 from odin_engine.motion.motion import PARENT
 
 HINGE_BIAS = np.sin(np.radians(20))
@@ -65,9 +56,9 @@ def _solve(
 
     axis = unit(np.cross(unit(upper), unit(lower)) + HINGE_BIAS * upper_turns @ goal.limb.hinge)
     # Turned by an angle about the axis, upper . lower = fixed + size * cos(angle + phase).
-    fixed = dot(upper, axis) * dot(lower, axis)
-    cosine, sine = dot(upper, lower) - fixed, dot(np.cross(upper, lower), axis)
-    needed = (dot(wanted, wanted) - dot(upper, upper) - dot(lower, lower)) / 2
+    fixed = dots(upper, axis) * dots(lower, axis)
+    cosine, sine = dots(upper, lower) - fixed, dots(np.cross(upper, lower), axis)
+    needed = (dots(wanted, wanted) - dots(upper, upper) - dots(lower, lower)) / 2
     angle = np.arccos(((needed - fixed) / np.hypot(cosine, sine)).clip(-1, 1)) - np.arctan2(sine, cosine)
     bend = to_matrices(axis * eased(angle, known, rate)[:, None])
     whole = upper + np.einsum("fab,fb->fa", bend, lower)
@@ -77,7 +68,7 @@ def _solve(
         line = unit(wanted)
         knee, pole = np.cross(line, np.einsum("fab,fb->fa", aim, upper)), np.cross(line, goal.knee_m - start)
         twist = eased(
-            np.arctan2(dot(np.cross(knee, pole), line), dot(knee, pole)), goal.contacts.kneeling, rate
+            np.arctan2(dots(np.cross(knee, pole), line), dots(knee, pole)), goal.contacts.kneeling, rate
         )
         aim = to_matrices(line * twist[:, None]) @ aim
     aim = to_matrices(eased(to_rotvecs(aim), known, rate))
