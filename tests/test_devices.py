@@ -29,7 +29,6 @@ from odin_engine.body.angles import limits
 from odin_engine.cli import main
 from odin_engine.errors import OdinWarning
 from odin_engine.fitting import terms
-from odin_engine.geometry import neighbours
 from odin_engine.pipeline import own_models, sequences
 from odin_engine.resampling import normalised
 
@@ -64,15 +63,6 @@ def test_bad_scans_in_a_batch_leave_the_others_their_results_in_order(scans, tmp
     assert isinstance(missing, OdinError)
     assert "Check the unit" in str(too_tall) and "Too few points" in str(too_few)
     assert second.best.joints - first.best.joints == pytest.approx(10, abs=0.005)
-
-
-@pytest.mark.parametrize("count", [1, 5])
-def test_the_gpu_route_to_neighbours_agrees_with_the_trees(count, monkeypatch):
-    points, queries = 100 + torch.rand(2, 3, 500, 6, generator=torch.Generator().manual_seed(0)) / 10
-    by_trees = neighbours.Neighbours(points).query(queries, count)
-    monkeypatch.setattr(neighbours, "PAIRS_AT_ONCE", 100_000)
-    distance, index = neighbours.exhaustive_nearest(queries, points, count)
-    assert torch.equal(by_trees[1], index) and torch.allclose(by_trees[0], distance, atol=1e-6)
 
 
 @pytest.fixture

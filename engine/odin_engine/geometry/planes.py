@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.spatial import cKDTree
 
 from odin_engine.geometry.sampling import face_normals
+from odin_engine.geometry.tree import Tree
+from odin_engine.geometry.vectors import lengths
 
 Points = Float[np.ndarray, "points 3"]
 
@@ -51,21 +52,19 @@ class Slab:
 
 def spread(points: Points) -> float:
     """A radius that a few wild points do not disturb."""
-    return float(np.median(np.linalg.norm(points - np.median(points, 0), axis=1)))
+    return float(np.median(lengths(points - np.median(points, 0))))
 
 
-def within_reach(
-    points: Points, places: Points, reach: float, workers: int = 1
-) -> Bool[np.ndarray, " points"]:
+def within_reach(points: Points, places: Points, reach: float) -> Bool[np.ndarray, " points"]:
     """Which points are nearer than `reach` to any of the places."""
-    return np.isfinite(cKDTree(places).query(points, distance_upper_bound=reach, workers=workers)[0])
+    return np.isfinite(Tree(places).query(points, reach=reach)[0][:, 0])
 
 
 def fullest_slab(points: Points, rng: np.random.Generator) -> Slab:
     """The plane that most points lie near, as thick as they are noisy."""
     size = spread(points)
     # Two corners are near the first, so that a trial finds a wall that is a small share of a room.
-    near = cKDTree(points).query(points[: PLANES.trials], min(64, len(points)))[1]
+    near = Tree(points).query(points[: PLANES.trials], min(64, len(points)))[1]
     corners = points[
         np.column_stack([near[:, 0], rng.permuted(near[:, near.shape[1] // 2 :], axis=1)[:, :2]])
     ]
@@ -95,5 +94,5 @@ def is_support(slab: Slab, points: Points) -> bool:
     rest = points[heights > max(slab.half_thickness, PLANES.thickest_board * spread(points))]
     if len(rest) < 0.01 * len(points):
         return inside.mean() > 0.4
-    reach = cKDTree(rest).query(points[inside][:300])[0]
+    reach = Tree(rest).query(points[inside][:300])[0]
     return bool(np.median(reach) > PLANES.least_overhang * spread(rest))

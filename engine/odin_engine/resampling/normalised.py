@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from odin_engine.errors import OdinError
+from odin_engine.geometry.sampling import distinct
 from odin_engine.resampling.patches import curve_order
 
 FEWEST_POINTS = 32
@@ -32,12 +33,12 @@ class NormalisedCloud:
         centre = np.median(given, axis=0).astype(np.float64)
         size = float(np.abs(given - centre).mean()) or 1.0
         scaled = ((given - centre) / size).astype(np.float32)
-        distinct, first, inverse = np.unique(scaled, axis=0, return_index=True, return_inverse=True)
-        _check_enough(len(distinct))
-        points = torch.from_numpy(distinct).to(device)
+        first, inverse = distinct(scaled)
+        _check_enough(len(first))
+        points = torch.from_numpy(scaled[first]).to(device)
         # Squashed, so that far strays do not use up the curve's resolution.
         order = curve_order(points.asinh())
-        index_of_point = order.argsort()[torch.from_numpy(inverse.ravel()).to(device)]
+        index_of_point = order.argsort()[torch.from_numpy(inverse).to(device)]
         return NormalisedCloud(points[order], first[order.cpu().numpy()], index_of_point, centre, size)
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from jaxtyping import Bool, Float
-from scipy.spatial import cKDTree
 from torch import Tensor
 
 from odin_engine.body.skeleton import SMPL_NAMES
 from odin_engine.errors import OdinError
 from odin_engine.fitting.pins import Pins
 from odin_engine.geometry.planes import fullest_slab, is_support, spread
+from odin_engine.geometry.tree import Tree
 from odin_engine.registration.isolate.components import Components
 from odin_engine.registration.isolate.config import ISOLATION
 from odin_engine.registration.isolate.density import sparse_points, thinning
@@ -146,7 +146,7 @@ def _main_candidate(
     probe, areas, kept = components.points, components.areas, components.main_group()
     _check_solid(probe[kept])
 
-    distance, nearest = cKDTree(probe).query(samples.points)
+    distance, nearest = (found[:, 0] for found in Tree(probe).query(samples.points))
     order = np.flatnonzero(kept[nearest] & (distance**2 <= np.median(areas) * 4))
     if even is not None:
         even = int(np.searchsorted(order, even))
@@ -154,10 +154,10 @@ def _main_candidate(
         # Points from where the cloud is sparse go first, so that any leading part of it is even.
         sparseness = areas[nearest[order]].clip(max=np.quantile(areas[kept], 0.9))
         order = order[np.argsort(rng.exponential(size=len(order)) / sparseness)]
-    origin, size = samples.points[order].mean(0), 2 * spread(probe[kept])
+    origin, size = samples.points.take(order, 0).mean(0), 2 * spread(probe[kept])
 
     def on_device(rows: np.ndarray) -> Tensor:
-        return torch.tensor(rows[order], dtype=torch.float32, device=device)
+        return torch.tensor(rows.take(order, 0), dtype=torch.float32, device=device)
 
     normals = None if samples.normals is None else on_device(samples.normals)
     points = on_device((samples.points - origin) / size)

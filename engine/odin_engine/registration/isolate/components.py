@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.spatial import cKDTree
 
 from odin_engine.geometry.components import label_components
 from odin_engine.geometry.planes import Points, spread, within_reach
+from odin_engine.geometry.tree import Tree
 from odin_engine.registration.isolate.config import ISOLATION
 
 
@@ -22,9 +22,9 @@ class Components:
 
     @classmethod
     def of(cls, points: Points) -> "Components":
-        distance, near = cKDTree(points).query(points, ISOLATION.links + 1)
+        distance, near = Tree(points).query(points, ISOLATION.links + 1)
         radius = distance[:, -1]
-        is_dense = radius < 2.5 * np.median(radius[near], axis=1)
+        is_dense = radius < 2.5 * np.sort(radius[near])[:, ISOLATION.links // 2]
         longest = np.where(is_dense, ISOLATION.longest_link * np.median(radius), -1)[:, None]
         return cls(points, label_components(distance, near, 1.5, longest), radius[near].mean(1) ** 2, radius)
 
@@ -38,7 +38,9 @@ class Components:
         counts = np.bincount(self.labels)
         kept, sizeable = self.labels == counts.argmax(), counts[self.labels] >= ISOLATION.smallest_component
         for _ in range(4):
-            own, others = self.points[kept], sizeable & ~kept
+            if not (others := sizeable & ~kept).any():
+                break
+            own = self.points[kept]
             near = within_reach(self.points[others], own, ISOLATION.group_reach * spread(own))
             if not near.any():
                 break

@@ -2,9 +2,9 @@
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.spatial import cKDTree
 
 from odin_engine.geometry.planes import Points
+from odin_engine.geometry.tree import Tree
 from odin_engine.registration.isolate.config import ISOLATION
 
 
@@ -15,13 +15,13 @@ def sparse_points(radii: Float[np.ndarray, " points"]) -> Bool[np.ndarray, " poi
 
 def thinning(points: Points, rng: np.random.Generator) -> Bool[np.ndarray, " points"] | None:
     """Which points to keep for an even cloud. None if what is sparse is strays, and not a surface."""
-    tree = cKDTree(points)
-    radii = tree.query(points, [ISOLATION.links + 1])[0][:, 0]
+    tree = Tree(points)
+    radii = tree.query(points, ISOLATION.links + 1)[0][:, -1]
     sparse = sparse_points(radii)
     if sparse.sum() < ISOLATION.fewest_sparse:
         return None
     # Four times the neighbours lie within twice the radius on a plane, and within 1.59 times in a volume.
-    inner, outer = tree.query(points[sparse][:1000], [7, 25])[0].T
+    inner, outer = tree.query(points[sparse][:1000], 25)[0][:, [6, 24]].T
     if np.median(outer / inner) < ISOLATION.least_growth:
         return None
     chances = ISOLATION.unevenness * (radii / np.median(radii[sparse])) ** 2

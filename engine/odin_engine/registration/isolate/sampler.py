@@ -6,11 +6,10 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from odin_engine.geometry.planes import within_reach
-from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
+from odin_engine.geometry.sampling import distinct, face_areas, face_normals, pick_by_weight, points_in
+from odin_engine.geometry.vectors import lengths
 from odin_engine.scan import Scan
 
-_FACES_AT_ONCE = 2**16
-"""Few enough that their corners stay in the processor's cache."""
 _LEAST_IN_FACES = 0.5
 """A mesh with a smaller share of its vertices in any face is a point cloud with a few faces in it."""
 
@@ -32,12 +31,8 @@ class Sampler:
     def of(cls, scan: Scan) -> "Sampler":
         used = np.zeros(len(scan.points), bool)
         used[scan.faces] = True
-        if used.mean() >= _LEAST_IN_FACES:
-            chunks = np.array_split(scan.faces, len(scan.faces) // _FACES_AT_ONCE + 1)
-            normals = (face_normals(scan.points.take(chunk, 0).astype(float, copy=False)) for chunk in chunks)
-            areas = np.concatenate([np.sqrt(np.einsum("ni,ni->n", normal, normal)) for normal in normals])
-            if areas.any():
-                return cls(scan, True, areas)
+        if used.mean() >= _LEAST_IN_FACES and (areas := face_areas(scan.points, scan.faces)).any():
+            return cls(scan, True, areas)
         if (shares := scan.weights) is None:
             return cls(scan, False, np.ones(len(scan.points), np.float32))
         # Thinned once, since a small cloud would give all of its points to a draw, however faint.
@@ -52,14 +47,14 @@ class Sampler:
     def draw(self, count: int, rng: np.random.Generator) -> Samples:
         """Points in random order. A cloud gives each of its points once at most."""
         if self.is_mesh:
-            faces = self.scan.faces[pick_by_weight(self.weights, count, rng)]
-            corners = self.scan.points[faces].astype(float)
+            faces = self.scan.faces.take(pick_by_weight(self.weights, count, rng), 0)
+            corners = self.scan.points.take(faces, 0).astype(float, copy=False)
             normals = face_normals(corners)
-            return Samples(points_in(corners, rng), normals / np.linalg.norm(normals, axis=1, keepdims=True))
+            return Samples(points_in(corners, rng), normals / lengths(normals)[:, None])
         left = np.flatnonzero(self.weights)
         points = self.scan.points[rng.choice(left, min(count, len(left)), replace=False)].astype(float)
         # Some files repeat every point, and a depth camera puts all its misses at the origin.
-        return Samples(rng.permutation(np.unique(points, axis=0)), None)
+        return Samples(points.take(rng.permutation(distinct(points)[0]), 0), None)
 
     def without(self, discarded: Bool[np.ndarray, " points"]) -> "Sampler":
         """Less these points, or the faces that lie wholly among them."""
@@ -67,7 +62,7 @@ class Sampler:
         return replace(self, weights=np.where(gone, 0, self.weights))
 
     def near(self, places: Float[np.ndarray, "places 3"], reach: float) -> "Sampler":
-        return self.without(~within_reach(self.scan.points, places, reach, workers=-1))
+        return self.without(~within_reach(self.scan.points, places, reach))
 
     def clear_of(self, places: Float[np.ndarray, "places 3"], reach: float) -> "Sampler":
-        return self.without(within_reach(self.scan.points, places, reach, workers=-1))
+        return self.without(within_reach(self.scan.points, places, reach))
