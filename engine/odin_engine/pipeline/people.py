@@ -74,9 +74,7 @@ class Company:
     def hidden(self, scan: Scan, marks: Marks) -> Bool[np.ndarray, " points"] | None:
         """The points that the fit should not see."""
         masks = [mark for mark in (marks.scenery, marks.elsewhere) if mark is not None]
-        masks += [
-            within_reach(scan.points, fit.vertices, ON_OTHER_M * fit.scale, -1) for fit, _ in self.others
-        ]
+        masks += [within_reach(scan.points, fit.vertices, ON_OTHER_M * fit.scale) for fit, _ in self.others]
         return np.logical_or.reduce(masks) if masks else None
 
     def bind(self, scan: Scan, people: Sequence[Fitted], marks: Marks) -> list[Binding]:
