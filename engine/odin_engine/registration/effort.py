@@ -14,6 +14,7 @@ class Effort:
     sampling: Sampling
     refinement: Refinement
     detail_points: int
+    searches_limbs: bool = True
 
     def points(self, fingers: bool) -> int:
         """How many of a scan's points a candidate needs."""
@@ -22,7 +23,10 @@ class Effort:
 
 EFFORTS = {
     "fast": Effort(
-        Sampling(samples=4, diffusion_steps=4, hypotheses=2), GaussNewton(fine=replace(FINE, steps=4)), 8_000
+        Sampling(samples=4, diffusion_steps=4, hypotheses=2),
+        GaussNewton(fine=replace(FINE, steps=4)),
+        8_000,
+        False,
     ),
     "balanced": Effort(
         Sampling(samples=8, diffusion_steps=4, hypotheses=4, first_samples=3), GaussNewton(), 16_000
@@ -32,5 +36,5 @@ EFFORTS = {
         GaussNewton(fine=replace(FINE, steps=14)),
         50_000,
     ),
-    "paper": Effort(Sampling(samples=1, diffusion_steps=100, hypotheses=1), ChamferDescent(), 8_000),
+    "paper": Effort(Sampling(samples=1, diffusion_steps=100, hypotheses=1), ChamferDescent(), 8_000, False),
 }

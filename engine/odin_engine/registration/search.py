@@ -9,6 +9,7 @@ from jaxtyping import Float
 from odin_engine.geometry.planes import within_reach
 from odin_engine.progress import Progress, silent
 from odin_engine.registration.effort import EFFORTS
+from odin_engine.registration.fit.limb_search import search_limbs
 from odin_engine.registration.fit.schedule import fit_bodies
 from odin_engine.registration.fit.scoring import FittedPerson, score_fits
 from odin_engine.registration.isolate.candidates import Candidate, Isolated, isolate
@@ -183,6 +184,9 @@ def search_further(
             people = people_from(elsewhere) if elsewhere else []
     found = [one.person for one in people[: options.people]] or [first]
     check_unit(found[0], models, options)
+    # A limb would be drawn to another person's, and the user's own pose is not for the search to undo.
+    if EFFORTS[options.quality].searches_limbs and len(people) == 1:
+        return [search_limbs(found[0], models, priors_for([found[0].prediction], models, options))]
     return found
 
 
