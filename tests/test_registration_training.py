@@ -88,7 +88,7 @@ def one_thread():
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(clips, tmp_path, monkeypatch, one_thread):
-    monkeypatch.setattr(run, "Schedule", lambda *given: loop.Schedule(*given, validate_every=2))
+    monkeypatch.setattr(run, "_FEWEST_STEPS_BETWEEN", 2)
     train(clips, tmp_path / "whole", "--steps", "4")
     with monkeypatch.context() as patch:
         rate_at = loop.Schedule.rate_at

@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--compile", dest="compiled", action="store_true", help="faster, but needs a C++ compiler"
     )
+    parser.add_argument("--bfloat16", action="store_true", help="faster, on a processor that multiplies it")
     parser.add_argument("--garments", type=Path, help="a folder of MakeHuman .mhclo files, to wear as well")
     add_body(parser)
     add_device(parser)

@@ -1,75 +1,48 @@
 """Poses far wider than the clips: mixed, invented, within joint limits and not through themselves."""
 
 import torch
-from jaxtyping import Bool, Float
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from odin_engine.body.angles import kind_of, limits, to_angles, to_rotations
+from odin_engine.body.angles import limits, mirrored, to_angles, to_rotations
 from odin_engine.body.asset import load_body
 from odin_engine.body.collision import fill_with_balls
 from odin_engine.body.model import chain
-from odin_engine.body.postures import ARMS, LEGS, Posture, hand, on_both_sides
+from odin_engine.body.postures import ARMS, LEGS, hand, on_both_sides
 from odin_engine.body.skeleton import BODY_JOINTS, SMPLH_NAMES, SMPLH_PARENTS
 from odin_engine.geometry.rotations import to_matrix
 from odin_engine.training.clips import Frames
-
-Poses = Float[Tensor, "poses joints 3"]
+from odin_engine.training.dice import ARM, HEAD, LEG, TRUNK, Dice, Poses, joints_of
+from odin_engine.training.stances import stances
+from odin_engine.training.touches import left_hand_touching
 
 _NAMES = SMPLH_NAMES
-_LEG, _ARM = ("hip", "knee", "ankle", "foot"), ("collar", "shoulder", "elbow", "wrist")
-_TRUNK, _HEAD = ("spine1", "spine2", "spine3"), ("neck", "head")
 _SQUEEZE_M, HARD_SQUEEZE_M = 0.025, 0.06
 """How far limbs may sink into each other: as flesh gives, and now and then as a game character's do."""
-
-
-def _joints_of(kinds: tuple[str, ...], side: str = "") -> Bool[Tensor, "joints 1"]:
-    return torch.tensor([[kind_of(name) in kinds and side in name] for name in _NAMES])
-
-
-class Dice:
-    """Seeded draws, one for each pose of a batch."""
-
-    def __init__(self, count: int, seed: int) -> None:
-        self.count, self.generator = count, torch.Generator().manual_seed(seed)
-
-    def uniform(self, *shape: int) -> Tensor:
-        return torch.rand(self.count, *shape, generator=self.generator)
-
-    def normal(self, *shape: int) -> Tensor:
-        return torch.randn(self.count, *shape, generator=self.generator)
-
-    def chance(self, share: float) -> Bool[Tensor, "poses 1 1"]:
-        return self.uniform(1, 1) < share
-
-    def among(self, weights: Tensor) -> Tensor:
-        return weights.multinomial(self.count, replacement=True, generator=self.generator)
-
-    def posture(self, postures: list[Posture]) -> Poses:
-        table = torch.stack([on_both_sides(posture, _NAMES) for posture in postures])
-        return table[self.among(torch.ones(len(table)))]
+_STANCE_SHARE = 0.2
+"""Of the poses. Scans are mostly of people who hold still, and clips of people who do not."""
+_TOUCHING_SHARES = 0.12, 0.55
+"""Of poses that rest their hands on themselves: among the rest, and among the stances."""
 
 
 def _mixed_limbs(angles: Poses, clips: Poses, rarity: Tensor, dice: Dice) -> Poses:
     """Each limb may come from another frame, a named posture, or anywhere within its limits."""
     low, high = limits(_NAMES, angles.device)
     kinds: tuple[str, ...]
-    for kinds, postures in ((_LEG, LEGS), (_ARM, ARMS)):
+    for kinds, postures in ((LEG, LEGS), (ARM, ARMS)):
         named = dice.posture(list(postures.values())) + 0.13 * dice.normal(len(_NAMES), 3)
-        angles = named.where(dice.chance(0.25) & _joints_of(kinds), angles)
+        angles = named.where(dice.chance(0.25) & joints_of(kinds), angles)
         for side in ("left", "right"):
             named = dice.posture(list(postures.values())) + 0.15 * dice.normal(len(_NAMES), 3)
-            angles = named.where(dice.chance(0.07) & _joints_of(kinds, side), angles)
-    parts = [(kinds, side) for kinds in (_LEG, _ARM) for side in ("left", "right")] + [
-        (_TRUNK, ""),
-        (_HEAD, ""),
+            angles = named.where(dice.chance(0.07) & joints_of(kinds, side), angles)
+    parts = [(kinds, side) for kinds in (LEG, ARM) for side in ("left", "right")] + [
+        (TRUNK, ""),
+        (HEAD, ""),
     ]
     for kinds, side in parts:
         anywhere = low.lerp(high, (dice.uniform(len(_NAMES), 3) + dice.uniform(len(_NAMES), 3)) / 2)
-        angles = clips[dice.among(rarity)].where(dice.chance(0.12) & _joints_of(kinds, side), angles)
-        angles = anywhere.where(
-            dice.chance(0.08 if kinds == _LEG else 0.18) & _joints_of(kinds, side), angles
-        )
+        angles = clips[dice.among(rarity)].where(dice.chance(0.12) & joints_of(kinds, side), angles)
+        angles = anywhere.where(dice.chance(0.08 if kinds == LEG else 0.18) & joints_of(kinds, side), angles)
     return angles
 
 
@@ -77,7 +50,7 @@ def _with_living_arms(angles: Poses, dice: Dice) -> Poses:
     """Collars that follow the arm, and a forearm that shares the hand's twist. The arms point as before."""
     rotations = to_rotations(angles, _NAMES)
     for side, sign in (("left", 1), ("right", -1)):
-        collar, shoulder, elbow, wrist = (_NAMES.index(f"{side}_{kind}") for kind in _ARM)
+        collar, shoulder, elbow, wrist = (_NAMES.index(f"{side}_{kind}") for kind in ARM)
         _, forward, lift = angles[:, shoulder].T
         follow = [0 * lift, 0.16 * forward, lift * torch.where(sign * lift > 0, 0.35, 0.14)]
         shrug = torch.stack(follow, 1) * 1.8 * dice.uniform(1) + dice.normal(3) * torch.tensor(
@@ -104,25 +77,33 @@ def random_poses(frames: Frames, count: int, seed: int) -> Frames:
     chosen = dice.among(rarity)
     angles = _mixed_limbs(clips[chosen], clips, rarity, dice) + 0.06 * dice.normal(len(_NAMES), 3)
 
+    still, (held, held_up) = dice.chance(_STANCE_SHARE), stances(angles, dice)
+    angles, up = held.where(still, angles), held_up.where(still[:, 0], frames.up[chosen])
+
     # How people stand for a scanner, and how characters are modelled.
     posing = dice.chance(0.12)
     stance = dice.posture([LEGS["standing"], LEGS["standing"], LEGS["astride"]])
     stance += dice.posture([ARMS["T"], ARMS["A"], ARMS["at the sides"]])
     angles = (stance + 0.12 * dice.uniform(1, 1) * dice.normal(len(_NAMES), 3)).where(posing, angles)
-    up = torch.eye(3)[1].where(posing[:, 0], frames.up[chosen])
-    up = normalize(dice.normal(3), dim=1).where(dice.chance(0.15)[:, 0], up)
+    up = torch.eye(3)[1].where(posing[:, 0], up)
+    up = normalize(dice.normal(3), dim=1).where((dice.chance(0.15) & ~still)[:, 0], up)
 
     fist = on_both_sides(hand(1.0), _NAMES)[BODY_JOINTS:].unflatten(0, (2, 5, 3))
     curl = (1.3 * dice.uniform(2, 1, 1, 1) ** 1.5 - 0.05).clamp(0, 1) + 0.08 * dice.normal(2, 5, 1, 1)
     angles[:, BODY_JOINTS:] += (curl * fist).flatten(1, 3)
     angles[:, 0] = 0
     angles = _with_living_arms(angles, dice).clamp(*limits(_NAMES, angles.device))
+    touching = dice.uniform(1, 1) < torch.tensor(_TOUCHING_SHARES)[still.long()]
+    for _ in ("left", "right"):
+        rows = (touching & ~posing & dice.chance(0.75)).flatten()
+        angles[rows] = left_hand_touching(angles[rows], dice.for_only(int(rows.sum())))
+        angles, up = mirrored(angles, _NAMES), up * torch.tensor([-1, 1, 1])
 
     body = load_body(hands=True)
     balls = fill_with_balls(body)
     overlaps = balls.overlaps_m(
         balls.centres(*chain(to_rotations(angles, _NAMES), body.joint_template, SMPLH_PARENTS))
     )
-    allowed = torch.where(dice.chance(0.3), HARD_SQUEEZE_M, _SQUEEZE_M)
+    allowed = torch.where(dice.chance(0.3) | touching | still, HARD_SQUEEZE_M, _SQUEEZE_M)
     kept = (overlaps > allowed).flatten(1).any(1).argsort(stable=True)[:count]
     return Frames(angles[kept], up[kept])

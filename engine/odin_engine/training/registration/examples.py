@@ -27,8 +27,10 @@ _LANDMARKS_PER_PART = {
     **{"pelvis": 3, "spine1": 3, "spine2": 3, "spine3": 4, "neck": 1, "head": 4, "collar": 1},
     **{"hip": 7, "knee": 6, "ankle": 3, "foot": 2, "shoulder": 5, "elbow": 4, "wrist": 3, "hand": 3},
 }
-_BATCHES_PER_DRAW, _BATCHES_PER_ECHO = 64, 32
-"""Poses are cheaper drawn in bulk, and a mirror image is newer to the network after some other batches."""
+_BATCHES_PER_DRAW, _BATCHES_PER_ECHO = 64, 128
+"""Poses are cheaper drawn in bulk, and an echo is newer to the network after many other batches."""
+_SHOWINGS = 4
+"""Of each batch, which costs more to synthesise than to learn from."""
 _PAIR_SHARE = 0.13
 """Of the scans. Few real ones hold two people, but a pair is the harder thing to learn."""
 _WHOLE_NEIGHBOUR = 0.6
@@ -113,9 +115,9 @@ class Examples(torch.utils.data.Dataset[Batch]):
         return Frames(*(rows[place::_BATCHES_PER_DRAW] for rows in vars(self.drawn[1]).values()))
 
     def __getitem__(self, number: int) -> Batch:
-        """Each batch comes again a little later as its mirror image, which is new to the network and free."""
+        """Each batch comes again later under other noise, and every other time as its mirror image."""
         run, place = divmod(number, _BATCHES_PER_ECHO)
-        batch = self.recent(run // 2 * _BATCHES_PER_ECHO + place)
+        batch = self.recent(run // _SHOWINGS * _BATCHES_PER_ECHO + place)
         return batch.mirrored() if run % 2 else batch
 
     def synthesise(self, number: int) -> Batch:

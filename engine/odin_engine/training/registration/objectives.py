@@ -16,6 +16,8 @@ from odin_engine.registration.network.paper import PaperDenoiser
 from odin_engine.training.loop import Schedule
 from odin_engine.training.registration.examples import Batch
 
+Loss = Callable[[Any, Batch, Tensor, Tensor], Tensor]
+
 _PAPER_WARM_UP_SHARE, _PAPER_ENCODER_RATE = 0.02, 10
 """A share of the steps, and how many times the denoiser's rate the encoder's is."""
 
@@ -76,7 +78,7 @@ def paper_optimisers(network: PaperDenoiser, rate: float) -> list[torch.optim.Op
     ]
 
 
-LOSSES: dict[str, Callable[[Any, Batch, Tensor, Tensor], Tensor]] = {
+LOSSES: dict[str, Loss] = {
     "compact": compact_loss,
     "paper": _paper_loss,
 }

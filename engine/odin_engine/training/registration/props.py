@@ -1,7 +1,6 @@
 """What is scanned along with a person: skirts, hair, bags, furniture, and what they stand or sit on."""
 
 import numpy as np
-from jaxtyping import Float
 
 from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.training.registration.cloth import with_carried, with_drape, with_skirt, with_strands
@@ -12,15 +11,18 @@ from odin_engine.training.registration.cloud import (
     LabelledCloud,
     axes_around,
     joined,
-    unit,
 )
 from odin_engine.training.registration.dress import POINTS_PER_M2, SyntheticPerson
+from odin_engine.training.registration.sculpture import Sculptor
+from odin_engine.training.registration.solids import Vector, with_solid
 
-Vector = Float[np.ndarray, " 3"]
+_CARVED_SHARES = 0.11, 0.4
+"""Of people who are given a sculptor's supports: among those who need none, and those who do."""
 
 # Chance, joint, centre from the joint, and the smallest and largest half-sizes, in metres.
 _WORN = (
     (0.07, "head", (0, -0.05, -0.07), (0.06, 0.1, 0.04), (0.13, 0.25, 0.08)),  # long hair
+    (0.05, "head", (0, 0.11, -0.1), (0.03, 0.03, 0.03), (0.07, 0.07, 0.08)),  # bun
     (0.03, "head", (0, 0.15, 0.02), (0.1, 0.02, 0.1), (0.2, 0.09, 0.2)),  # hat
     (0.04, "spine3", (0, -0.03, -0.17), (0.1, 0.12, 0.05), (0.19, 0.27, 0.12)),  # backpack
     (0.03, "pelvis", (0.22, -0.05, 0), (0.04, 0.07, 0.08), (0.08, 0.15, 0.18)),  # shoulder bag
@@ -29,35 +31,6 @@ _WORN = (
     (0.03, "left_wrist", (0.09, -0.02, 0), (0.04, 0.03, 0.03), (0.09, 0.08, 0.08)),  # glove, or a thing held
     (0.03, "right_wrist", (-0.09, -0.02, 0), (0.04, 0.03, 0.03), (0.09, 0.08, 0.08)),
 )
-
-
-def _with_solid(
-    cloud: LabelledCloud,
-    centre: Vector,
-    axes: np.ndarray,
-    half: Vector,
-    rng: np.random.Generator,
-    source: int = SCENERY,
-) -> LabelledCloud:
-    """The cloud with a solid, between an ellipsoid and a box or a drum, that hides what it encloses."""
-    power = rng.choice([2, 4, 12, 30])
-    across = rng.choice([2, power], p=(0.3, 0.7))
-
-    def size_of(local: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Across the second axis, and in all."""
-        girth = np.linalg.norm(local[:, ::2], across, axis=1, keepdims=True)
-        return girth, np.linalg.norm(np.hstack([girth, local[:, 1:2]]), power, axis=1, keepdims=True)
-
-    # Drawn evenly on the box around it, and pulled in.
-    faces = np.roll(half, 1) * np.roll(half, 2)
-    local = rng.uniform(-1, 1, (int(7 * faces.sum() * POINTS_PER_M2), 3))
-    side = np.arange(len(local)), rng.choice(3, len(local), p=faces / faces.sum())
-    local[side] = np.sign(local[side])
-    local /= size_of(local)[1]
-    normals = local ** (power - 1)
-    normals[:, ::2] = local[:, ::2] ** (across - 1) * size_of(local)[0] ** (power - across)
-    solid = LabelledCloud.off_body(centre + (local * half) @ axes.T, unit(normals / half) @ axes.T, source)
-    return joined([cloud[size_of((cloud.points - centre) @ axes / half)[1][:, 0] > 1], solid])
 
 
 def _with_sheet(cloud: LabelledCloud, normal: Vector, rng: np.random.Generator) -> LabelledCloud:
@@ -91,7 +64,7 @@ def _with_support(
             half = np.array([1, 0, 1]) * rng.uniform(0.2, 0.5) + (0, rng.uniform(0.15, 0.7), 0)
         feet = person.joints[7:9].mean(0)
         centre = feet + up * (up @ (lowest - feet) - half[1] + 0.01)
-        cloud = _with_solid(cloud, centre, axes_around(up, rng), half, rng)
+        cloud = with_solid(cloud, centre, axes_around(up, rng), half, rng)
     if rng.random() < (0.4 if statue else 0.05):  # a seat, or the stump that props a statue up
         height = max(up @ (person.joints[0] - lowest) - 0.13, 0.05)
         half = np.array(
@@ -99,7 +72,7 @@ def _with_support(
         )
         beside = axes_around(up, rng)[:, 0] * (0.2 if height > 0.6 else 0.03)
         centre = person.joints[0] + beside + up * (half[1] - height - 0.13)
-        cloud = _with_solid(cloud, centre, axes_around(up, rng), half, rng)
+        cloud = with_solid(cloud, centre, axes_around(up, rng), half, rng)
     return cloud
 
 
@@ -114,7 +87,7 @@ def _with_furniture(
     height = half[1] if half[1] > 0.15 else rng.uniform(0.3, 1.0)
     level = abs(person.skin @ up - floor - height) < half[1] + 0.1
     edge = (person.skin[level] @ axes[:, 0]).max(initial=0) + 0.4 * rng.random() ** 2
-    return _with_solid(cloud, axes @ (edge + half[0], floor + height, rng.normal(0, 0.15)), axes, half, rng)
+    return with_solid(cloud, axes @ (edge + half[0], floor + height, rng.normal(0, 0.15)), axes, half, rng)
 
 
 def with_exhibit(
@@ -126,10 +99,10 @@ def with_exhibit(
     beside = person.skin[person.skin @ up < floor + 2 * half[1]] @ axes
     edge, _, along = beside[beside[:, 0].argmax()]
     centre = axes @ (edge + half[0] - rng.uniform(0, 0.06), floor + half[1], along + rng.normal(0, 0.06))
-    cloud = _with_solid(cloud, centre, axes, half, rng)
+    cloud = with_solid(cloud, centre, axes, half, rng)
     if rng.random() < 0.7:
         half = np.array([1, 0, 1]) * rng.uniform(0.3, 0.65) + (0, rng.uniform(0.02, 0.09), 0)
-        cloud = _with_solid(
+        cloud = with_solid(
             cloud, up * (floor - half[1] + 0.005) + rng.normal(0, 0.1) * axes[:, 0], axes, half, rng
         )
     return cloud
@@ -139,13 +112,15 @@ def with_props(person: SyntheticPerson, up: Vector, rng: np.random.Generator) ->
     cloud = person.outside
     knees_together = np.linalg.norm(person.joints[4] - person.joints[5]) < 0.45
     standing = up @ (person.joints[0] - person.joints[7:9].mean(0)) > 0.7
-    statue = bool(knees_together and standing) and rng.random() < 0.2
+    statue = bool(knees_together and standing) and rng.random() < 0.17
+    sculptor = Sculptor(person, up, rng)
+    carved = up[1] > 0 and rng.random() < _CARVED_SHARES[int(sculptor.needs_support)]
     if knees_together and rng.random() < (0.75 if statue else 0.11):
         cloud = with_skirt(cloud, person, rng.uniform(1.5, 2.15) if statue else rng.uniform(0.5, 2.0), rng)
     for _ in range(2):
         if rng.random() < (0.45 if statue else 0.02):
             cloud = with_drape(cloud, person, up, rng)
-        if rng.random() < (0.3 if statue else 0.035):
+        if rng.random() < (0.3 if statue else 0.15 if carved else 0.035):
             cloud = with_carried(cloud, person, up, rng)
         if rng.random() < 0.035:
             cloud = _with_furniture(cloud, person, up, rng)
@@ -156,7 +131,9 @@ def with_props(person: SyntheticPerson, up: Vector, rng: np.random.Generator) ->
             joint = SMPLH_NAMES.index(name)
             place = person.joints[joint] + person.turns[joint] @ (centre + rng.normal(0, 0.02, 3))
             half, source = rng.uniform(smallest, largest), LOOSE if name == "head" else HELD
-            cloud = _with_solid(cloud, place, person.turns[joint], half, rng, source)
+            cloud = with_solid(cloud, place, person.turns[joint], half, rng, source)
+    if carved:
+        return sculptor.carve(cloud)
     if rng.random() < 0.08:
         return with_exhibit(cloud, person, up, rng)
     return _with_support(cloud, person, up, statue, rng)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.data import DataLoader
 
 from odin_engine.body.asset import load_body
@@ -17,14 +18,17 @@ from odin_engine.registration.network.weights import load_denoiser, save_denoise
 from odin_engine.registration.predict.diffusion import sample
 from odin_engine.training.clips import load_clips
 from odin_engine.training.loop import Schedule, read_checkpoint, train
+from odin_engine.training.precision import matmul_precision, train_in_bfloat16
 from odin_engine.training.registration.dress import Wardrobe
 from odin_engine.training.registration.examples import Batch, Examples, choose_landmarks
 from odin_engine.training.registration.garments import load_garments
-from odin_engine.training.registration.objectives import LOSSES, CosineSchedule, paper_optimisers
+from odin_engine.training.registration.objectives import LOSSES, CosineSchedule, Loss, paper_optimisers
 from odin_engine.training.registration.people import people_of
 
 VALIDATION_BATCHES = 24
-"""384 scans at the default size, which costs about a twentieth of the training."""
+"""384 scans at the default size, which costs as much as about 40 steps."""
+_VALIDATIONS, _FEWEST_STEPS_BETWEEN = 12, 250
+"""In a run. The rate falls to zero, so the last is usually the best."""
 _LOST_CM = 12.0
 """A sample that is further off than this on average has a limb or the trunk the wrong way round."""
 
@@ -42,6 +46,7 @@ class Run:
     start: Path | None = None
     seed: int = 0
     compiled: bool = False
+    bfloat16: bool = False
     body: Path | None = None
     """A user's own model, to draw the people from."""
     gender: str | None = None
@@ -70,6 +75,19 @@ def first_network(run: Run, device: torch.device) -> Denoiser:
     return network.to(device)
 
 
+def _loss_of(network: Denoiser, run: Run, device: torch.device) -> Loss:
+    loss = LOSSES[network.preset]
+    if run.bfloat16:
+        train_in_bfloat16(network)
+    if not (run.bfloat16 and device.type == "cpu"):
+        return torch.compile(loss) if run.compiled else loss
+    # A CPU's fused attention always multiplies with MKL, so it is spelt out, and must not be fused again.
+    return sdpa_kernel(SDPBackend.MATH)(
+        torch.compile(loss, options={"pattern_matcher": False}) if run.compiled else loss
+    )
+
+
+@matmul_precision("highest")
 def _validation_figures(network: Denoiser, batches: list[Batch]) -> dict[str, float]:
     """The error of one sample's ordered points, on people scaled to 1.7 m."""
     rng, errors = np.random.default_rng(0), []
@@ -96,7 +114,7 @@ def train_denoiser(run: Run, device: torch.device) -> None:
     examples = Examples(training, network, run.batch_size, run.seed + 1, wardrobe)
     unseen = Examples(held_out, network, run.batch_size, 0, wardrobe)
     validation = [unseen[number].to(device) for number in range(VALIDATION_BATCHES)]
-    loss = torch.compile(LOSSES[network.preset]) if run.compiled else LOSSES[network.preset]
+    loss = _loss_of(network, run, device)
     batches: Iterator[Batch] | None = None
 
     def loss_at(step: int) -> Tensor:
@@ -112,19 +130,22 @@ def train_denoiser(run: Run, device: torch.device) -> None:
                 generator=torch.Generator(),
             )
         )
-        batch = next(batches).to(device)
+        with matmul_precision("highest"):
+            batch = next(batches).to(device)
         time = (torch.arange(run.batch_size, device=device) + torch.rand(1, device=device)) / run.batch_size
         return loss(network, batch, time, torch.randn_like(batch.ordered[:, 0]))
 
-    schedule, optimisers = Schedule(run.out, run.steps, run.learning_rate or 4e-3), None
+    between = max(run.steps // _VALIDATIONS, _FEWEST_STEPS_BETWEEN)
+    schedule, optimisers = Schedule(run.out, run.steps, run.learning_rate or 4e-3, between), None
     if isinstance(network, PaperDenoiser):
         schedule = CosineSchedule(run.out, run.steps, run.learning_rate or 5e-4)
         optimisers = paper_optimisers(network, schedule.learning_rate)
-    train(
-        network,
-        schedule,
-        loss_at,
-        lambda average: _validation_figures(average, validation),
-        lambda average: save_denoiser(average, run.out / "registration.safetensors"),
-        optimisers,
-    )
+    with matmul_precision("medium" if run.bfloat16 else "highest"):
+        train(
+            network,
+            schedule,
+            loss_at,
+            lambda average: _validation_figures(average, validation),
+            lambda average: save_denoiser(average, run.out / "registration.safetensors"),
+            optimisers,
+        )

@@ -4,11 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy.spatial import cKDTree
 
 from odin_engine.training.registration.cloud import SCENERY, LabelledCloud, axes_around, joined, unit
 
 _PIXEL_M, _DEPTH_SLACK_M = 0.035, 0.07
 """A pixel holds a few points, and a surface that slopes across it must not hide itself."""
+_TOUCHING_M, _OTHER_PART_M = 0.035, 0.09
+"""Points this near in the pose, whose skin is this far apart at rest, are of two parts that touch."""
+_POCKET_M = 0.145
+"""From the hip joint to the wrist."""
 _MOST_UNEVEN = 40
 """The ratio of densities between a near and a far scanner, at about six times the distance."""
 
@@ -23,6 +28,36 @@ def _seen_from(
     front = np.full(pixel.max() + 1, -np.inf)
     np.maximum.at(front, pixel, depth)
     return (cloud.normals @ towards_camera > 0) & (depth > front[pixel] - _DEPTH_SLACK_M)
+
+
+def fused(cloud: LabelledCloud, rest: Float[np.ndarray, "verts 3"], gap_m: float) -> LabelledCloud:
+    """A person's points, less those inside another part or within `gap_m` of one that faces them."""
+    pairs = cKDTree(cloud.points, balanced_tree=False).query_pairs(_TOUCHING_M, output_type="ndarray")
+    rest_places = rest[cloud.sources]
+    apart = np.subtract(*rest_places[pairs.T])
+    pairs = pairs[np.einsum("ni,ni->n", apart, apart) > _OTHER_PART_M**2]
+    own, other = np.vstack([pairs, pairs[:, ::-1]]).T
+    between = cloud.points[own] - cloud.points[other]
+    order = np.argsort(np.linalg.norm(between, axis=1))
+    nearest = order[np.unique(own[order], return_index=True)[1]]
+    own, other, between = own[nearest], other[nearest], between[nearest]
+    facing = -np.einsum("ni,ni->n", cloud.normals[own], cloud.normals[other])
+    heights = np.einsum("ni,ni->n", between, cloud.normals[other])
+    return cloud[np.delete(np.arange(len(cloud)), own[heights < gap_m * facing.clip(0)])]
+
+
+def pocketed(
+    cloud: LabelledCloud, joints: Float[np.ndarray, "joints 3"], rest: np.ndarray, rng: np.random.Generator
+) -> LabelledCloud:
+    """A person's points, with each hand that lies by its hip sunk into a bulge of the cloth there."""
+    for hip, wrist, sign in ((1, 20, 1), (2, 21, -1)):
+        if np.linalg.norm(joints[wrist] - joints[hip]) < _POCKET_M and rng.random() < 0.5:
+            hand = sign * rest[cloud.sources, 0] > rest[:, 0].max() - rng.uniform(0.13, 0.22)
+            away = np.linalg.norm(cloud.points - cloud.points[hand].sum(0) / max(hand.sum(), 1), axis=1)
+            rise = rng.uniform(0, 0.025) * np.exp(-((away / 0.08) ** 2)) * (abs(rest[cloud.sources, 0]) < 0.3)
+            points = cloud.points + rise[:, None] * cloud.normals
+            cloud = LabelledCloud(points, cloud.normals, cloud.sources, cloud.depths + rise)[~hand]
+    return cloud
 
 
 def viewed(cloud: LabelledCloud, up: Float[np.ndarray, " 3"], rng: np.random.Generator) -> LabelledCloud:

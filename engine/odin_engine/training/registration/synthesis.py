@@ -10,8 +10,10 @@ from odin_engine.training.clips import Frames
 from odin_engine.training.registration.cloud import LabelledCloud, axes_around, joined
 from odin_engine.training.registration.dress import SyntheticPerson, Wardrobe
 from odin_engine.training.registration.props import with_props
-from odin_engine.training.registration.scanner import cropped, measured, viewed
+from odin_engine.training.registration.scanner import cropped, fused, measured, pocketed, viewed
 
+_FUSED_SHARE = 0.6
+"""Of the people. The rest keep the skin that is hidden, as a modelled character does."""
 _STEP_M = 0.04
 """A neighbour comes closer in steps about as long as the gaps between the points that are tested."""
 
@@ -74,7 +76,10 @@ def scan_people(
     ups, scans = poses.up.double().numpy(), []
     people = [wardrobe.person(angles, rng, up) for angles, up in zip(poses.angles, ups, strict=True)]
     for number, (person, up) in enumerate(zip(people, ups, strict=True)):
-        cloud, neighbour = with_props(person, up, rng), None
+        outside = pocketed(person.outside, person.joints, wardrobe.rest, rng)
+        if rng.random() < _FUSED_SHARE:
+            outside = fused(outside, wardrobe.rest, rng.uniform(0.005, 0.03))
+        cloud, neighbour = with_props(replace(person, outside=outside), up, rng), None
         if rng.random() < pair_share:
             neighbour = _beside(person, up, people[number - 1], ups[number - 1], rng)
             cloud = _with_neighbour(cloud, neighbour, rng)
