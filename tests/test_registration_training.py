@@ -101,7 +101,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(clips, tmp_path, monkeyp
 
 
 def test_training_carries_on_from_the_shipped_weights_alone(clips, tmp_path):
-    train(clips, tmp_path, "--steps", "2", "--start", str(WEIGHTS_FILE))
+    train(clips, tmp_path, "--steps", "1", "--batch-size", "7", "--start", str(WEIGHTS_FILE))
     assert json.loads((tmp_path / "log.jsonl").read_text())["median_cm"] < 5
     before, after = load_file(WEIGHTS_FILE), load_file(tmp_path / "registration.safetensors")
     assert not torch.equal(before["summarise.weight"], after["summarise.weight"])

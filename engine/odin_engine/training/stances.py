@@ -33,7 +33,8 @@ def stances(angles: Poses, dice: Dice) -> tuple[Poses, Float[Tensor, "poses 3"]]
     """The poses with the legs and trunk of a stance, and the way up in the pelvis's frame."""
     often, leans, lefts, rights = zip(*_STANCES.values(), strict=True)
     chosen, joints = dice.among(torch.tensor(often)), len(SMPLH_NAMES)
-    lean = torch.lerp(*torch.tensor(leans)[chosen].T, dice.uniform())
+    least, most = torch.tensor(leans)[chosen].T
+    lean = least.lerp(most, dice.uniform())
     legs = posture_table(lefts)[chosen].where(joints_of(LEG, "left"), posture_table(rights)[chosen])
     legs[:, 1:3, 0] -= lean[:, None]
     legs = legs.where(dice.chance(0.5), mirrored(legs, SMPLH_NAMES)) + 0.09 * dice.normal(joints, 3)

@@ -5,7 +5,8 @@ from jaxtyping import Float
 from scipy.spatial import cKDTree
 
 from odin_engine.body.skeleton import SMPLH_NAMES
-from odin_engine.training.registration.cloud import HELD, LOOSE, LabelledCloud, axes_around, joined, unit
+from odin_engine.geometry.vectors import unit
+from odin_engine.training.registration.cloud import HELD, LOOSE, LabelledCloud, axes_around, joined
 from odin_engine.training.registration.dress import POINTS_PER_M2, SyntheticPerson
 
 _LOOSE_FROM_M = 0.05

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int
 
+from odin_engine.geometry.vectors import unit
+
 LOOSE, HELD, SCENERY = -1, -2, -3
 """The sources of points with no skin under them: loose cloth or hair, a thing carried, and the rest."""
 
@@ -35,10 +37,6 @@ def joined(clouds: Sequence[LabelledCloud]) -> LabelledCloud:
     return LabelledCloud(
         *(np.concatenate(column) for column in zip(*(vars(c).values() for c in clouds), strict=True))
     )
-
-
-def unit(vectors: Float[np.ndarray, "*batch 3"]) -> Float[np.ndarray, "*batch 3"]:
-    return vectors / (np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None] + 1e-12)
 
 
 def axes_around(up: Float[np.ndarray, " 3"], rng: np.random.Generator) -> Float[np.ndarray, "3 3"]:

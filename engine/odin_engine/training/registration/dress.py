@@ -10,7 +10,8 @@ from odin_engine.body.angles import to_rotations
 from odin_engine.body.model import BodyModel
 from odin_engine.geometry.rotations import rotate
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
-from odin_engine.training.registration.cloud import LabelledCloud, unit
+from odin_engine.geometry.vectors import unit
+from odin_engine.training.registration.cloud import LabelledCloud
 from odin_engine.training.registration.garments import Garments
 from odin_engine.training.registration.outfits import Tailor
 from odin_engine.training.registration.people import People, people_of

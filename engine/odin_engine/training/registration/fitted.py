@@ -17,10 +17,11 @@ from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.geometry.normals import PLANE_NEIGHBOURS, noise_of, plane_normals
 from odin_engine.geometry.rotations import rotate, to_matrix
 from odin_engine.geometry.sums import binned
+from odin_engine.geometry.vectors import unit
 from odin_engine.registration.fit.schedule import COARSE, FINE, GaussNewton
 from odin_engine.registration.models import Models
 from odin_engine.registration.network.cells import CELLS, SCAN_POINTS, load_cells, view_from
-from odin_engine.training.registration.cloud import LabelledCloud, unit
+from odin_engine.training.registration.cloud import LabelledCloud
 from odin_engine.training.registration.dress import SyntheticPerson, Wardrobe
 from odin_engine.training.registration.props import with_props
 from odin_engine.training.registration.scanner import cropped, viewed

@@ -14,7 +14,7 @@ from odin_engine.errors import OdinError
 from odin_engine.formats.scans import read_scan
 from odin_engine.geometry.mesh import vertex_normals
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
-from odin_engine.training.registration.cloud import unit
+from odin_engine.geometry.vectors import unit
 
 _METRES_PER_UNIT = 0.1
 """MakeHuman works in decimetres."""

@@ -13,7 +13,7 @@ from scipy.spatial import ConvexHull, cKDTree
 from odin_engine.body.angles import kind_of
 from odin_engine.body.model import BodyModel
 from odin_engine.geometry.mesh import mirror_partners, vertex_normals
-from odin_engine.training.registration.cloud import unit
+from odin_engine.geometry.vectors import unit
 from odin_engine.training.registration.garments import Garments
 
 Field = Float[np.ndarray, " verts"]

@@ -6,7 +6,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.spatial import cKDTree
 
-from odin_engine.training.registration.cloud import SCENERY, LabelledCloud, axes_around, joined, unit
+from odin_engine.geometry.vectors import unit
+from odin_engine.training.registration.cloud import SCENERY, LabelledCloud, axes_around, joined
 
 _PIXEL_M, _DEPTH_SLACK_M = 0.035, 0.07
 """A pixel holds a few points, and a surface that slopes across it must not hide itself."""

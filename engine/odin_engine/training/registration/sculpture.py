@@ -3,7 +3,8 @@
 import numpy as np
 
 from odin_engine.body.skeleton import SMPLH_NAMES
-from odin_engine.training.registration.cloud import LOOSE, SCENERY, LabelledCloud, axes_around, unit
+from odin_engine.geometry.vectors import unit
+from odin_engine.training.registration.cloud import LOOSE, SCENERY, LabelledCloud, axes_around
 from odin_engine.training.registration.dress import SyntheticPerson
 from odin_engine.training.registration.solids import Relief, Vector, with_solid
 

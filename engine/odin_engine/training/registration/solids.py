@@ -6,7 +6,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy.spatial import cKDTree
 
-from odin_engine.training.registration.cloud import LOOSE, SCENERY, LabelledCloud, joined, unit
+from odin_engine.geometry.vectors import unit
+from odin_engine.training.registration.cloud import LOOSE, SCENERY, LabelledCloud, joined
 from odin_engine.training.registration.dress import POINTS_PER_M2
 
 Vector = Float[np.ndarray, " 3"]
