@@ -1,14 +1,14 @@
 """Taking a scene to the second Blender, with the strokes that its images have not saved."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Image, NodeTree, Scene
+from bpy.types import Scene
 
 from ..errors import UserError
+from ..scene.materials import images_in
 
 SENT = "odin_sent"
 
@@ -39,10 +39,3 @@ def receive_scene(folder: Path) -> None:
         image.scale(pixels.shape[1], pixels.shape[0])
         image.pixels.foreach_set(pixels.ravel())
         image.pack()
-
-
-def images_in(tree: NodeTree | None) -> Iterator[Image]:
-    for node in tree.nodes if tree else ():
-        if image := getattr(node, "image", None):
-            yield image
-        yield from images_in(getattr(node, "node_tree", None))

@@ -13,11 +13,11 @@ from mathutils.bvhtree import BVHTree
 from ..arrays import Array, read, write
 from ..errors import UserError
 from ..scene.editing import link
+from ..scene.filling import fill_holes
 from ..scene.materials import new_material
 from ..scene.meshes import mesh_in, move_points
 from ..work import Progress, Work
 from .channels import COLOUR, METALLIC, NORMAL, ROUGHNESS, constant, replace_shaders
-from .filling import fill_holes
 from .maps import map_path
 from .shaders import MATTE, image_nodes, is_missing, show_colour_layer, used_nodes
 

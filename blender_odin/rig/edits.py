@@ -7,6 +7,7 @@ from bpy.types import Object
 
 from ..arrays import Array, read
 from ..scene.layers import ActiveLayers, read_integers, read_layers
+from ..scene.materials import is_edited, is_made
 from ..scene.meshes import add_shape_key, key_blocks, mesh_in
 from ..scene.polygons import Polygons
 from ..scene.stitching import SOURCE
@@ -120,11 +121,17 @@ class _Carrier:
         ActiveLayers.of(mesh_in(self.old)).choose_in(mesh)
 
     def carry_materials(self) -> None:
+        before, slots = mesh_in(self.old).materials[:], mesh_in(self.new).materials
+        self.whole &= not any(map(is_edited, before))
         if self.stamp and self.stamp.materials == material_names(self.old):
             return
-        slots = mesh_in(self.new).materials
-        for slot, material in enumerate(mesh_in(self.old).materials):
-            if slot < len(slots):
+        for slot, material in enumerate(before):
+            if is_made(material):
+                # Its image suits the old rebuilt faces alone.
+                continue
+            # The slot of the new rebuilt faces goes only to what the user had put in place of the old ones'.
+            was_added = self.stamp and slot >= len(self.stamp.materials)
+            if slot < len(slots) and not (was_added and is_made(slots[slot])):
                 slots[slot] = material
             else:
                 slots.append(material)

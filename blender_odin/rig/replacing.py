@@ -12,6 +12,7 @@ from mathutils import Matrix
 
 from ..scene.editing import remove_object, reveal, show
 from ..scene.layers import read_layers
+from ..scene.materials import is_edited
 from ..scene.meshes import key_blocks, mesh_in, show_as_points
 from ..scene.splats import has_splats
 from ..splats.material import allow_layers
@@ -113,6 +114,7 @@ def _is_plain_scenery(old: Object) -> bool:
         and not (old.children or old.vertex_groups or old.animation_data or key_blocks(old))
         and (old[ROLE], old.name, len(old.modifiers)) == ("scenery", stamp.name, stamp.is_cloud)
         and (stamp.geometry, stamp.materials) == (geometry_checksum(old), material_names(old))
+        and not any(map(is_edited, mesh_in(old).materials))
         and all(layer_checksum(each) == stamp.layers.get(each.name, 0) for each in read_layers(old.data))
     )
 

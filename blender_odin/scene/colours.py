@@ -1,7 +1,8 @@
 """The colour that a scan shows at each vertex, from its base colour textures or its colour attribute."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import bpy
@@ -32,20 +33,29 @@ def linear_from_srgb(colours: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _Texture:
+class Texture:
     image: Image
     uv_map: str
     mapping: Any
 
+    @cached_property
+    def _stored(self) -> Array:
+        return _pixels(self.image)
+
     def colours_at(self, uvs: Array) -> Array:
+        """Linear RGB."""
+        values = self.values_at(uvs)
+        colours = values[:, : 3 if values.shape[1] >= 3 else 1]
+        return colours if self.image.is_float else linear_from_srgb(colours)
+
+    def values_at(self, uvs: Array) -> Array:
+        """Every channel, as the image stores it."""
         if self.mapping:
             move, turn, scale = (self.mapping.inputs[place].default_value for place in (1, 2, 3))
             uvs = uvs * scale[:2] @ np.array(Euler(turn).to_matrix())[:2, :2].T + move[:2]
-        pixels = _pixels(self.image)
-        height, width = pixels.shape[:2]
+        height, width = self._stored.shape[:2]
         columns, rows = np.floor(np.nan_to_num(uvs) * (width, height)).astype(np.int64).T
-        colours = pixels[rows % height, columns % width, : 3 if pixels.shape[2] >= 3 else 1]
-        return colours if self.image.is_float else linear_from_srgb(colours)
+        return self._stored[rows % height, columns % width]
 
 
 def has_colours(piece: Piece) -> bool:
@@ -78,15 +88,22 @@ def shown_colours(piece: Piece) -> Array:
     return colours.clip(0, 1)
 
 
-def _texture(piece: Piece, material: Material | None) -> _Texture | None:
+def _texture(piece: Piece, material: Material | None) -> Texture | None:
+    if not piece.has_faces:
+        return None
+    return texture_in(material, piece.data.uv_layers.keys(), ActiveLayers.of(piece.data).render_uv)
+
+
+def texture_in(material: Material | None, uv_maps: Container[str], render_uv: str) -> Texture | None:
+    """The one that gives its base colour, on a mesh with these UV maps."""
     images = (node for node in _colour_nodes(material) if node.type == "TEX_IMAGE" and node.image)
-    node = next(images, None) if piece.has_faces else None
+    node = next(images, None)
     if node is None or not all(node.image.size):
         return None
     feeding = {each.type: each for each in _upstream(node)}
     named = feeding["UVMAP"].uv_map if "UVMAP" in feeding else ""
-    uv_map = named or ActiveLayers.of(piece.data).render_uv
-    return _Texture(node.image, uv_map, feeding.get("MAPPING")) if uv_map in piece.data.uv_layers else None
+    uv_map = named or render_uv
+    return Texture(node.image, uv_map, feeding.get("MAPPING")) if uv_map in uv_maps else None
 
 
 def _flat_colour(material: Material | None) -> Any:

@@ -1,9 +1,14 @@
 """Simple materials, and their images."""
 
+import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import bpy
-from bpy.types import Image, Material
+from bpy.types import Image, Material, NodeTree
+
+_MADE = "odin_made"
+"""On a material that ODin made for rebuilt faces: a checksum of it and its images as they were then."""
 
 
 def new_material(name: str) -> tuple[Material, Any]:
@@ -38,3 +43,43 @@ def packed_image(name: str, png: bytes) -> Image:
     image.pack(data=png, data_len=len(png))
     image.source = "FILE"
     return image
+
+
+def images_in(tree: NodeTree | None) -> Iterator[Image]:
+    for node in tree.nodes if tree else ():
+        if image := getattr(node, "image", None):
+            yield image
+        yield from images_in(getattr(node, "node_tree", None))
+
+
+def settings_checksum(material: Any) -> int:
+    """Of its nodes, their inputs and their links, whichever images they show."""
+    facts = []
+    for node in material.node_tree.nodes:
+        for socket in node.inputs:
+            value = getattr(socket, "default_value", None)
+            links = [(link.from_node.name, link.from_socket.identifier) for link in socket.links]
+            facts.append((node.name, links or (value[:] if hasattr(value, "__len__") else value)))
+    return zlib.crc32(repr(facts).encode())
+
+
+def mark_as_made(material: Material) -> None:
+    material[_MADE] = _whole_checksum(material)
+
+
+def is_made(material: Material | None) -> bool:
+    """Whether it belongs to one mesh's rebuilt faces, and so is no use on the next."""
+    return bool(material and material.get(_MADE))
+
+
+def is_edited(material: Material | None) -> bool:
+    """Whether the user has changed a material that `is_made`, or painted on it."""
+    return bool(material and is_made(material) and material[_MADE] != _whole_checksum(material))
+
+
+def _whole_checksum(material: Material) -> str:
+    files = [
+        zlib.crc32(image.packed_file.data) if image.packed_file and not image.is_dirty else None
+        for image in list[Any](images_in(material.node_tree))
+    ]
+    return str((settings_checksum(material), *files))

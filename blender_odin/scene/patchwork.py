@@ -1,7 +1,7 @@
 """A scan's own faces and rebuilt ones as the engine gives them, and which go to each of the scan's pieces."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,6 +40,8 @@ class Share:
 def share_out(scan: list[Snapshot], patchwork: Patchwork, scan_colours: Array | None) -> Iterator[Share]:
     """Among the pieces that have any of it. A rebuilt face goes to its donor's."""
     rebuilt = np.flatnonzero(patchwork.face_source < 0)
+    if patchwork.colours is None and scan_colours is not None:
+        patchwork = replace(patchwork, colours=scan_colours[patchwork.donor])
     face_donors = _face_donors(patchwork, patchwork.faces[rebuilt], scan_colours)
     if len(scan) == 1:
         yield Share(0, patchwork, np.arange(len(patchwork.source)), face_donors)

@@ -1,7 +1,7 @@
 """Meshes of some of a scan's own faces, with all their layers, and of rebuilt faces that continue them.
 
-A texture atlas has no room for rebuilt faces, and their corners' neighbours may lie on different islands. So
-each takes a speck of the texture inside one of the scan's faces, which serves all of a material's maps.
+Rebuilt faces are painted in an image of their own. Where the scan's texture cannot be read, or is yet to be
+found, each takes a speck of the atlas inside one of the scan's faces, and so shows one colour.
 """
 
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from .colours import SPOT_SHARES
 from .drafts import draft
 from .layers import Layer, read_integers
 from .meshes import move_points, polygon_mesh
+from .painting import Painted, paint_rebuilt
 from .patchwork import Patchwork, share_out
 from .polygons import Polygons, corner_of_vertices, turned_to
 from .snapshot import Snapshot
@@ -25,6 +26,8 @@ SOURCE, REBUILT = "odin_source", "odin_rebuilt"
 """Attributes: each vertex's number in the scan's object, or -1, and whether a face was rebuilt."""
 _SPECK_RADII = (2e-5, 2e-4)
 """In UV units: far above single precision's steps, so that tangents are sound, and under a texel at 4,096."""
+_SPAN_M = 1.75
+"""A person's height, which gives the scale closely enough to choose the size of a texel."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,11 @@ class Stitched:
 
 def stitch(scan: list[Snapshot], patchwork: Patchwork, scan_colours: Array | None) -> Work[list[Stitched]]:
     """Drafts, for the pieces that have a share of the patchwork."""
-    stitched = []
+    stitched, metre = [], np.ptp(patchwork.rest[:: 1 + len(patchwork.rest) // 10_000], axis=0).max() / _SPAN_M
     for share in share_out(scan, patchwork, scan_colours):
         yield Progress("Stitching the mesh", share.piece / len(scan))
         stitcher = _Stitcher(scan[share.piece], share.patchwork, share.face_donors)
-        mesh = yield from stitcher.draft_mesh()
+        mesh = yield from stitcher.draft_mesh(float(metre))
         stitched.append(Stitched(share.piece, mesh, share.rows[stitcher.rows], stitcher.donors))
     return stitched
 
@@ -131,15 +134,23 @@ class _Stitcher:
         """Whether there are rebuilt faces, and faces of the piece for them to take after."""
         return len(self.rebuilt) > 0 and len(self.piece.triangle_corners) > 0
 
-    def draft_mesh(self) -> Work[Mesh]:
+    def draft_mesh(self, metre: float) -> Work[Mesh]:
         piece, patchwork = self.piece, self.patchwork
+        painted = None
+        if self._continues:
+            painted = yield from paint_rebuilt(piece, patchwork, self._donor_triangles[:, 0], metre)
         mesh = draft(polygon_mesh(piece.name, patchwork.rest.take(self.rows, 0), self.polygons))
-        for material in piece.materials:
+        for material in (*piece.materials, *(painted.materials if painted else ())):
             mesh.materials.append(material)
         for place, layer in enumerate(piece.layers):
             yield Progress("Copying UVs and colours", place / len(piece.layers))
             if layer.domain == "POINT" or len(self.corners) or (self._continues and layer.domain != "EDGE"):
-                layer.holding(self._values(layer, mesh)).write(mesh)
+                layer.holding(self._values(layer, mesh, painted)).write(mesh)
+        if painted:
+            slots = read_integers(mesh, "material_index")
+            slots = slots.clip(0, len(piece.materials) - 1) if len(slots) else np.zeros(len(mesh.polygons))
+            slots[self.own_count + painted.faces] = painted.slots
+            Layer("material_index", "FACE", "INT", slots).write(mesh)
         Layer(SOURCE, "POINT", "INT", self.source).write(mesh)
         if len(self.rebuilt):
             Layer(REBUILT, "FACE", "BOOLEAN", np.arange(len(mesh.polygons)) >= self.own_count).write(mesh)
@@ -149,7 +160,7 @@ class _Stitcher:
             self._set_normals(mesh, piece.normals)
         return mesh
 
-    def _values(self, layer: Layer, mesh: Mesh) -> Array:
+    def _values(self, layer: Layer, mesh: Mesh, painted: Painted | None) -> Array:
         piece, values = self.piece, layer.values
         if layer.domain == "POINT":
             return self._painted_in(layer, values.take(self.donors, 0), np.arange(len(self.rows)))
@@ -162,7 +173,10 @@ class _Stitcher:
         if not self._continues:
             return values.take(self.corners, 0)
         if layer.is_uv_map:
-            added = _specks(values[self._donor_triangles], self.patchwork.rest[self.rebuilt]).reshape(-1, 2)
+            added = _specks(values[self._donor_triangles], self.patchwork.rest[self.rebuilt])
+            if painted:
+                added[painted.faces] = painted.uvs
+            added = added.reshape(-1, 2)
         else:
             corners = piece.triangle_corners.ravel()[self._places[self.donors[self._rebuilt_corners]]]
             added = self._painted_in(layer, values[corners], self._rebuilt_corners)

@@ -47,18 +47,6 @@ def rebuilt_faces(target):
     return [face for face, flag in zip(target.data.polygons, flags, strict=True) if flag]
 
 
-def texture(target, pixels):
-    image = bpy.data.images.new("Atlas", *pixels.shape[1::-1])
-    image.pixels.foreach_set(np.dstack([pixels, np.ones(pixels.shape[:2])]).astype(np.float32).ravel())
-    material = bpy.data.materials.new("Textured")
-    material.use_nodes = True
-    nodes = material.node_tree.nodes
-    node = nodes.new("ShaderNodeTexImage")
-    node.image = image
-    material.node_tree.links.new(node.outputs["Color"], nodes["Principled BSDF"].inputs["Base Color"])
-    target.data.materials.append(material)
-
-
 def split_along_seams(scan):
     """As glTF stores it."""
     body = load_body()
@@ -107,7 +95,7 @@ def test_rebuilt_faces_close_the_mesh_and_the_scans_own_keep_their_layers(patchi
     assert len(seams[0]) > 0.95 * len(seams[1])
 
 
-def test_a_rebuilt_face_takes_a_speck_of_the_atlas_with_its_surroundings_colour(patching):
+def test_a_rebuilt_face_takes_a_speck_of_an_atlas_that_is_found_later(patching):
     """Each quad is an island of its own, far from its neighbours', and the rest of the atlas is black."""
     scan = add_scan(patching.truth(fingers=True))
     heights = values(scan.data.polygons, "center")[:, 2]
@@ -118,7 +106,7 @@ def test_a_rebuilt_face_takes_a_speck_of_the_atlas_with_its_surroundings_colour(
     atlas = np.zeros((512, 512, 3))
     for offset in np.ndindex(2, 2):
         atlas[4 * cells[:, 1] + 1 + offset[0], 4 * cells[:, 0] + 1 + offset[1]] = shades[:, None]
-    texture(scan, atlas)
+    scan.data.materials.append(bpy.data.materials.new("Textured"))
     copy = run("rig_scan")
 
     def shade_at(points):
@@ -126,8 +114,6 @@ def test_a_rebuilt_face_takes_a_speck_of_the_atlas_with_its_surroundings_colour(
             cKDTree(values(scan.data.polygons, "center") + np.array(scan.location)).query(points)[1]
         ]
 
-    sent = patching.requests[-1].arrays
-    assert sent["colours"][:, 0] == pytest.approx(shade_at(sent["points"]), abs=0.03)
     loops = np.array([face.loop_indices for face in rebuilt_faces(copy)])
     texels = (values(copy.data.uv_layers[0].uv, "vector")[loops] * 512).astype(int)
     places = world_points(copy)[values(copy.data.loops, "vertex_index")[loops]].mean(1)
