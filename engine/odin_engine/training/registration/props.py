@@ -17,7 +17,7 @@ from odin_engine.training.registration.sculpture import Sculptor
 from odin_engine.training.registration.solids import Vector, with_solid
 
 _CARVED_SHARES = 0.11, 0.4
-"""Of people who are given a sculptor's supports: among those who need none, and those who do."""
+"""Of people given a sculptor's supports: among the rest, and among statues and those who need one."""
 
 # Chance, joint, centre from the joint, and the smallest and largest half-sizes, in metres.
 _WORN = (
@@ -114,7 +114,7 @@ def with_props(person: SyntheticPerson, up: Vector, rng: np.random.Generator) ->
     standing = up @ (person.joints[0] - person.joints[7:9].mean(0)) > 0.7
     statue = bool(knees_together and standing) and rng.random() < 0.17
     sculptor = Sculptor(person, up, rng)
-    carved = up[1] > 0 and rng.random() < _CARVED_SHARES[int(sculptor.needs_support)]
+    carved = up[1] > 0 and rng.random() < _CARVED_SHARES[int(statue or sculptor.needs_support)]
     if knees_together and rng.random() < (0.75 if statue else 0.11):
         cloud = with_skirt(cloud, person, rng.uniform(1.5, 2.15) if statue else rng.uniform(0.5, 2.0), rng)
     for _ in range(2):
