@@ -111,6 +111,23 @@ def settle_switches(rig: Object) -> None:
                 write_curve(channels, path, 0, np.array([[action.frame_range[0], in_ik]]))
 
 
+def plays_a_clip(context: Context, rig: Object) -> bool:
+    """Whether its bones are keyed over several frames, and are all where those keys put them."""
+    action = active_action(rig)
+    if rig.animation_data and not action:
+        return any(track.strips and not track.mute for track in rig.animation_data.nla_tracks)
+    channels = channels_of(action, rig) if action else None
+    curves = [curve for curve in channels.fcurves if curve.is_valid] if channels else []
+    curves = [curve for curve in curves if curve.data_path.startswith("pose.bones") and not curve.mute]
+    frame = context.scene.frame_current_final
+    return any(len(curve.keyframe_points) > 1 for curve in curves) and all(
+        np.isclose(
+            np.ravel(rig.path_resolve(curve.data_path))[curve.array_index], curve.evaluate(frame), atol=1e-4
+        )
+        for curve in curves
+    )
+
+
 def need_no_tweaking(rig: Object) -> None:
     if rig.animation_data and rig.animation_data.use_tweak_mode:
         raise UserError("Leave the NLA editor's tweak mode first.")

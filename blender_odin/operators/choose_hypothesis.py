@@ -5,6 +5,7 @@ from dataclasses import replace
 from bpy.props import IntProperty
 from bpy.types import Context, Object
 
+from ..animation.clips import plays_a_clip
 from ..arrays import Arrays
 from ..engine.job import Request
 from ..engine.queue import Step
@@ -24,7 +25,7 @@ from .refitting import refit
 
 
 class ChooseHypothesis(EngineOperator):
-    """Give the rig the pose and shape of this hypothesis"""
+    """Give the rig this fit. They are ranked by how much of the scan they explain, not by confidence"""
 
     bl_idname = "odin.choose_hypothesis"
     bl_label = "Choose Hypothesis"
@@ -47,7 +48,7 @@ class ChooseHypothesis(EngineOperator):
 
         def write(context: Context, drafts: tuple[RigDraft, list[Replacement]]) -> list[Object]:
             rig = reference.find(context)
-            refit(self, context, rig, *drafts)
+            refit(self, context, rig, *drafts, keeps_pose=plays_a_clip(context, rig))
             return [rig]
 
         wanted = {"hands": record.has_fingers, "digest": record.body_hash, "betas": record.betas.shape[1]}

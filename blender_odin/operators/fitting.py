@@ -47,6 +47,8 @@ class Earlier:
     """The pose to refine. With none, the rig's fit is bound as it is."""
     is_replaced: bool = True
     """Otherwise the result is a second rig."""
+    keeps_pose: bool = True
+    """Otherwise its pose is a start for the fit, and it takes the one that the fit ends in."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ def fitting_step(
 ) -> Step:
     """With no earlier rig, each person that the engine finds gets one."""
     existing = Reference.to(editable(earlier.rig)) if earlier and earlier.is_replaced else None
+    keeps_pose = bool(earlier and earlier.keeps_pose)
     if existing:
         need_joints(earlier.rig)
     arrays, colours = _scan_arrays(context, scan, options["skin"])
@@ -100,7 +103,7 @@ def fitting_step(
     def write(context: Context, people: list[_Person]) -> list[Object]:
         rig, objects = existing.find(context) if existing else None, source.find(context)
         is_first_binding = options["skin"] and not (rig and members(rig, "scan"))
-        rigs = [_write_person(operator, context, person, rig) for person in people]
+        rigs = [_write_person(operator, context, person, rig, keeps_pose) for person in people]
         for each in rigs:
             link_scan(each, objects)
         if not is_first_binding:
@@ -137,9 +140,11 @@ def _draft_person(result: Arrays, record: Record, scan: Scan, rig: Object | None
     return _Person(name, fit, character, (yield from draft_replacements(rig, parts)))
 
 
-def _write_person(operator: Operator, context: Context, person: _Person, rig: Object | None) -> Object:
+def _write_person(
+    operator: Operator, context: Context, person: _Person, rig: Object | None, keeps_pose: bool
+) -> Object:
     if rig:
-        refit(operator, context, rig, person.fit, person.replacements)
+        refit(operator, context, rig, person.fit, person.replacements, keeps_pose)
     else:
         rig = new_rig(context, person.name, person.fit, person.character.parts if person.character else None)
     report_fit(operator, person.name, person.fit.record, person.character)

@@ -1,9 +1,8 @@
 """Refine."""
 
-import numpy as np
 from bpy.types import Context, Object
 
-from ..animation.actions import active_action, channels_of
+from ..animation.clips import plays_a_clip
 from ..arrays import Array
 from ..engine.queue import Step
 from ..rig.bones import need_joints
@@ -29,32 +28,19 @@ class Refine(RefitOptions, EngineOperator):
         rig = active_rig(context)
         record, scan = Record.load(rig), scan_of(context, rig)
         options = self.options_for(rig, record.has_fingers, bool(members(rig, "scan")), panel_counts=False)
-        earlier = Earlier(rig, _start(context, rig, record, scan))
+        # A frame of a clip is no pose that the user has made, and says nothing of the rig's own scan.
+        is_own_scan = record.scan_signature and set(scan) <= set(scan_in_view(context, rig))
+        if is_own_scan and plays_a_clip(context, rig):
+            earlier = Earlier(rig, Skeleton.of(record).joint_frames())
+        else:
+            earlier = Earlier(rig, _shown_frames(context, rig, record), keeps_pose=False)
         return [fitting_step(self, context, scan, options, record.keep_volume, earlier)]
 
 
-def _start(context: Context, rig: Object, record: Record, scan: list[Object]) -> Array:
-    """The pose that the user has made. A frame of a clip is none, and says nothing of the rig's own scan."""
-    if record.scan_signature and set(scan) <= set(scan_in_view(context, rig)) and _plays_a_clip(context, rig):
-        return Skeleton.of(record).joint_frames()
+def _shown_frames(context: Context, rig: Object, record: Record) -> Array:
     names = need_joints(rig)
     shown = rig.evaluated_get(context.evaluated_depsgraph_get())
     return read_joint_frames(shown, [names[joint] for joint in record.joint_names])
-
-
-def _plays_a_clip(context: Context, rig: Object) -> bool:
-    """Whether its bones are keyed over several frames, and are all where those keys put them."""
-    action = active_action(rig)
-    channels = channels_of(action, rig) if action else None
-    curves = [curve for curve in channels.fcurves if curve.is_valid] if channels else []
-    curves = [curve for curve in curves if curve.data_path.startswith("pose.bones") and not curve.mute]
-    frame = context.scene.frame_current_final
-    return any(len(curve.keyframe_points) > 1 for curve in curves) and all(
-        np.isclose(
-            np.ravel(rig.path_resolve(curve.data_path))[curve.array_index], curve.evaluate(frame), atol=1e-4
-        )
-        for curve in curves
-    )
 
 
 CLASSES = (Refine,)

@@ -6,7 +6,7 @@ import numpy as np
 from bpy.types import Context, Object, Operator
 
 from ..animation.controls import reset_controls
-from ..animation.limbs import controlled_limbs, need_controls
+from ..animation.limbs import controlled_limbs, limbs_in_ik, need_controls
 from ..animation.measuring import MEASUREMENTS, measure
 from ..animation.rest_shape import LIFT
 from ..animation.shape import reshape
@@ -14,6 +14,7 @@ from ..rig.betas import CHANGE, shaped_record
 from ..rig.bones import own_bone_names
 from ..rig.build import RigDraft, write_rig
 from ..rig.members import body_of
+from ..rig.placing import Stance, in_fitted_space, is_on_its_scan
 from ..rig.record import Record
 from ..rig.replacing import Replacement
 from ..rig.scale import stated_size
@@ -40,23 +41,38 @@ class RefitOptions(FitOptions):
 
 
 def refit(
-    operator: Operator, context: Context, rig: Object, fit: RigDraft, replacements: list[Replacement]
+    operator: Operator,
+    context: Context,
+    rig: Object,
+    fit: RigDraft,
+    replacements: list[Replacement],
+    keeps_pose: bool = False,
 ) -> None:
+    """With `keeps_pose`, a rig that was taken off its scan stays where it is, as it is posed."""
     is_reshaped = (shaped_record(rig).betas != Record.load(rig).betas).any()
     if is_reshaped:
         need_controls(rig, controlled_limbs(rig))
+    if rig.data.users > 1 + rig.data.use_fake_user:
+        # A linked duplicate keeps the bones that its meshes were made for.
+        rig.data = rig.data.copy()
+    skinned = [each for each in replacements if each.part and each.part.role != "scenery"]
     with own_bone_names(rig):
-        kept = write_rig(context, rig, fit, replacements)
-        reset_controls(context, rig)
-        # These describe the last fit's body.
-        *_, measured = (
-            body_of(rig).data.pop(name, None) is not None for name in (CHANGE, LIFT, MEASUREMENTS)
-        )
-        if is_reshaped:
-            # A game character is not rebuilt, and has the sliders' shape already.
-            reshape(context, rig, np.empty(0), carrying=("scan",))
-        if measured:
-            measure(rig)
+        is_posed = keeps_pose and (limbs_in_ik(rig) or not is_on_its_scan(context, rig))
+        stance = Stance.of(rig) if is_posed else None
+        with in_fitted_space(rig, [each.old or each.part.target for each in skinned]):
+            kept = write_rig(context, rig, fit, replacements)
+            reset_controls(context, rig)
+            # These describe the last fit's body.
+            *_, measured = (
+                body_of(rig).data.pop(name, None) is not None for name in (CHANGE, LIFT, MEASUREMENTS)
+            )
+            if is_reshaped:
+                # A game character is not rebuilt, and has the sliders' shape already.
+                reshape(context, rig, np.empty(0), carrying=("scan",))
+            if measured:
+                measure(rig)
+        if stance:
+            stance.restore(rig)
     if kept:
         names = " and ".join(f'"{each.name}"' for each in kept)
         operator.report({"WARNING"}, f"Any edits that the new fit could not take are hidden, in {names}.")

@@ -40,9 +40,9 @@ class RigScan(RefitOptions, BatchOptions, RigOptions, EngineOperator):
         options = self.options_for(rig, self.fingers, skin=True, panel_counts=True)
         # A rig that is bound or animated holds the user's work, so it is left as it is.
         is_free = not (members(rig, "scan") or rig.animation_data or rig.library)
-        return fitting_step(
-            self, context, scan, options, self.keep_volume, Earlier(rig, _start(rig, options), is_free)
-        )
+        start = _start(rig, options)
+        earlier = Earlier(rig, start, is_free, keeps_pose=start is None)
+        return fitting_step(self, context, scan, options, self.keep_volume, earlier)
 
 
 def _start(rig: Object, options: dict[str, Any]) -> Array | None:

@@ -52,7 +52,7 @@ def draft_rig(body: Body, record: Record, name: str = "Scan") -> Work[RigDraft]:
     if record.keep_volume:
         _add_volume_key(target, skin.unpose(posed, skeleton.world_from_rest()) - rest)
     yield from skin.write(target, skeleton.names)
-    part = Part("body", f"{name} Body", target).stamped(skin, skeleton.names)
+    part = yield from Part("body", f"{name} Body", target).stamped(skin, skeleton.names)
     return RigDraft(record, skeleton, np.array([*skeleton.pelvis_world[:2], posed[:, 2].min()]), part)
 
 

@@ -55,7 +55,7 @@ def draft_character(result: Arrays, scan: Scan, skeleton: Skeleton) -> Work[Char
         part = _part("Rigged", scan, each, character)
         own_skin = yield from _skinned(part, skin.rows(each.rows), character, each.rows, skeleton)
         yield from _bind_splats(part, scan, skeleton, own_skin)
-        parts.append(part.stamped(own_skin, skeleton.names))
+        parts.append((yield from part.stamped(own_skin, skeleton.names)))
     if len(bound.get("scenery_vertices", ())):
         # In single precision, as an object's location is.
         origin = np.array([*skeleton.pelvis_world[:2], bound["scenery_vertices"][:, 2].min()], np.float32)
@@ -64,7 +64,7 @@ def draft_character(result: Arrays, scan: Scan, skeleton: Skeleton) -> Work[Char
             part = replace(_part("Scenery", scan, each, scenery), role="scenery")
             part.target.location = origin.tolist()
             yield from _bind_splats(part, scan, skeleton, None)
-            parts.append(part.stamped())
+            parts.append((yield from part.stamped()))
     return CharacterDraft(parts, _rebuilt_share(character))
 
 

@@ -9,13 +9,13 @@ from ..arrays import Array, read
 from ..scene.layers import ActiveLayers, read_integers, read_layers
 from ..scene.materials import is_edited, is_made
 from ..scene.meshes import add_shape_key, key_blocks, mesh_in
-from ..scene.polygons import Polygons
 from ..scene.stitching import SOURCE
 from ..work import Progress, Work
 from .body import DISTANCE_LAYER, is_odins_key
 from .correctives import is_driven
 from .parts import Part, Stamp, geometry_checksum, key_checksum, layer_checksum, material_names
-from .skin import Weights, add_weights
+from .skin import Weights, add_weights, weights_checksum
+from .strokes import carry_paint, carry_sculpt, sculpted_moves
 
 _KEY_SETTINGS = ("slider_min", "slider_max", "slider_min", "value", "vertex_group", "mute", "interpolation")
 """The minimum twice, as each end of the range is held to the other."""
@@ -27,7 +27,7 @@ _VALUE_STEP = 1e-5
 
 
 def carry_edits(old: Object, part: Part, joints: dict[str, str], values: dict[str, float]) -> Work[bool]:
-    """Whether the draft now holds all that the user did. It cannot take edits of vertices or of weights.
+    """Whether the draft now holds all that the user did. It cannot take edits of faces, or of ODin's keys.
 
     `joints` gives the joint of each bone's name, and `values` what the last fit set the shape keys to.
     """
@@ -35,21 +35,15 @@ def carry_edits(old: Object, part: Part, joints: dict[str, str], values: dict[st
     carrier = _Carrier(old, part)
     weights = yield from Weights.read(old)
     groups = [joints.get(group.name) for group in old.vertex_groups]
-    yield Progress("Keeping your edits", 0.0)
-    carrier.carry_groups(weights, [place for place, joint in enumerate(groups) if joint is None])
+    yield from carrier.carry_strokes(weights, groups)
+    yield from carrier.carry_groups(weights, [place for place, joint in enumerate(groups) if joint is None])
+    yield Progress("Keeping your layers", 0.0)
     carrier.carry_layers()
     carrier.carry_materials()
-    carrier.carry_keys(values)
+    yield from carrier.carry_keys(values)
     for name, value in old.data.items():
         part.target.data[name] = value
-    stamp = carrier.stamp
-    return bool(
-        stamp
-        and carrier.whole
-        and not any(modifier.type in _SCULPTED_MODIFIERS for modifier in old.modifiers)
-        and stamp.geometry == geometry_checksum(old)
-        and stamp.weights == weights.checksum(groups)
-    )
+    return carrier.whole and not any(modifier.type in _SCULPTED_MODIFIERS for modifier in old.modifiers)
 
 
 class _Carrier:
@@ -57,7 +51,7 @@ class _Carrier:
         self.old, self.new, self.stamp, self.whole = old, part.target, Stamp.on(old), True
         before, after = mesh_in(old), mesh_in(part.target)
         self.same_mesh = len(before.vertices) == len(after.vertices) and np.array_equal(
-            Polygons.of(before).vertices, Polygons.of(after).vertices
+            read_integers(before, ".corner_vert"), read_integers(after, ".corner_vert")
         )
         self.same_edges = self.same_mesh and np.array_equal(
             read_integers(before, ".corner_edge"), read_integers(after, ".corner_edge")
@@ -84,8 +78,25 @@ class _Carrier:
         self.whole &= not np.delete(values, self.rows[self.rows >= 0], axis=0).any()
         return np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])[self.rows]
 
-    def carry_groups(self, weights: Weights, added: list[int]) -> None:
+    def carry_strokes(self, weights: Weights, joints: list[str | None]) -> Work[None]:
+        yield Progress("Looking for your edits", 0.5)
+        if self.stamp is None:
+            self.whole = False
+        elif self.rows is None or (moves := sculpted_moves(self.old, self.stamp)) is None:
+            codes = weights.codes(joints, len(mesh_in(self.old).vertices))
+            made = self.stamp.geometry, self.stamp.weights
+            self.whole &= made == (geometry_checksum(self.old), weights_checksum(codes))
+        else:
+            # A rebuilt vertex takes after one that may be far from it.
+            is_own = self.same_mesh or read_integers(mesh_in(self.new), SOURCE) >= 0
+            rows = np.where(is_own, self.rows, -1)
+            self.whole &= yield from carry_sculpt(moves, self.new, rows)
+            yield Progress("Looking for your edits", 0.75)
+            self.whole &= yield from carry_paint(self.old, weights, joints, self.new, rows)
+
+    def carry_groups(self, weights: Weights, added: list[int]) -> Work[None]:
         for place in added:
+            yield Progress("Keeping your groups", place / len(self.old.vertex_groups))
             before = self.old.vertex_groups[place]
             if before.name in self.new.vertex_groups:
                 self.whole = False
@@ -136,9 +147,13 @@ class _Carrier:
             else:
                 slots.append(material)
 
-    def carry_keys(self, fitted: dict[str, float]) -> None:
-        before, made = key_blocks(self.old), self.stamp.keys if self.stamp else {}
-        checksums = {key.name: key_checksum(key) for key in before}
+    def carry_keys(self, fitted: dict[str, float]) -> Work[None]:
+        before, made, checksums = key_blocks(self.old), self.stamp.keys if self.stamp else {}, {}
+        for place, key in enumerate(before):
+            yield Progress("Keeping your shape keys", place / len(before))
+            checksums[key.name] = key_checksum(key)
+        # A key of the user's cannot go on under a name that ODin sets or replaces.
+        self.whole &= all(key.name in made for key in before[1:] if is_odins_key(key.name))
         self.whole &= all(checksums.get(name) == checksum for name, checksum in made.items())
         # One of ODin's keys under another name would be applied twice.
         renamed = {checksum for name, checksum in made.items() if name not in checksums}

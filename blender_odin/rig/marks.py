@@ -9,16 +9,15 @@ from bpy.types import Context, Object
 
 from ..arrays import Array, read
 from ..errors import UserError
+from ..scene.groups import each_group
 from ..scene.layers import read_integers, read_layers
 from ..scene.meshes import mesh_in
 from ..scene.pieces import Piece, pieces
 from ..scene.stitching import SOURCE
-from ..work import complete
 from .members import rig_of
 from .parts import Stamp
 from .record import SHARED_JOINTS
 from .scan_link import fitted_scan
-from .skin import Weights
 
 if TYPE_CHECKING:
     from odin_engine.schema.arrays import MarkArrays
@@ -90,9 +89,8 @@ def _marks_on(piece: Piece) -> Iterator[tuple[str, Array]]:
     names = set(filter(is_mark, piece.evaluated.original.vertex_groups.keys()))
     groups = [group for group in piece.evaluated.vertex_groups if group.name in names]
     if groups and hasattr(piece.data, "vertices"):
-        weights = complete(Weights.read(piece.evaluated))
-        for group in groups:
-            yield group.name, weights.of_group(group.index, piece.point_count)
+        marked = {group.name: group.index for group in groups}
+        yield from zip(marked, list(each_group(piece.evaluated, list(marked.values()))), strict=True)
     for layer in read_layers(piece.data, is_mark):
         if layer.domain == "POINT":
             yield layer.name, layer.values[:, 0]

@@ -11,11 +11,14 @@ import numpy as np
 from bpy.types import Object
 
 from ..arrays import Array, read
-from ..scene.layers import Layer, read_layers
-from ..scene.meshes import key_blocks, mesh_in
-from ..scene.polygons import Polygons
+from ..scene.layers import Layer, read_integers, read_layers
+from ..scene.meshes import key_blocks, mesh_in, read_points
+from ..work import Progress, Work
 from .members import STAMP, Role
-from .skin import Skin, Weights
+from .skin import Skin, weights_checksum
+
+FITTED_PLACE, FITTED_WEIGHTS = ".odin_place", ".odin_weights"
+"""Hidden attributes, by which `strokes.py` finds the vertices that the user has changed."""
 
 
 @dataclass(frozen=True)
@@ -57,16 +60,25 @@ class Part:
     point_radius: float | None = None
     """If it is to be shown as points."""
 
-    def stamped(self, skin: Skin | None = None, bones: list[str] | None = None) -> "Part":
+    def stamped(self, skin: Skin | None = None, bones: list[str] | None = None) -> Work["Part"]:
+        mesh, keys = mesh_in(self.target), {}
+        yield Progress("Noting what was made", 0.0)
+        codes = skin.codes(bones or []) if skin else np.empty(0, np.uint64)
+        if skin:
+            Layer(FITTED_PLACE, "POINT", "FLOAT_VECTOR", read_points(mesh)).write(mesh)
+            Layer(FITTED_WEIGHTS, "POINT", "INT", codes.astype(np.int32)).write(mesh)
+        for key in key_blocks(self.target):
+            yield Progress("Noting what was made", 0.5)
+            keys[key.name] = key_checksum(key)
         Stamp(
             self.name,
             self.piece,
             self.scan_points,
             self.point_radius is not None,
             geometry_checksum(self.target),
-            Weights.of_skin(skin).checksum(bones or []) if skin else 0,
-            {key.name: key_checksum(key) for key in key_blocks(self.target)},
-            {layer.name: layer_checksum(layer) for layer in read_layers(self.target.data)},
+            weights_checksum(codes),
+            keys,
+            {layer.name: layer_checksum(layer) for layer in read_layers(mesh)},
             material_names(self.target),
             list(self.target.location[:]),
         ).put_on(self.target)
@@ -84,10 +96,11 @@ def changing_key(target: Object, name: str) -> Iterator[Any]:
         replace(stamp, keys=stamp.keys | {name: key_checksum(key)}).put_on(target)
 
 
-def geometry_checksum(target: Object) -> int:
-    mesh: Any = mesh_in(target)
-    points = read(mesh.attributes["position"].data, "vector", 3) if len(mesh.vertices) else np.empty(0)
-    return _checksum(points, Polygons.of(mesh).vertices, np.array(len(mesh.edges)))
+def geometry_checksum(target: Object, points: Array | None = None) -> int:
+    """With these points in place of its own, if there are any."""
+    mesh = mesh_in(target)
+    points = read_points(mesh) if points is None else points
+    return _checksum(points, read_integers(mesh, ".corner_vert"), np.array(len(mesh.edges)))
 
 
 def key_checksum(key: Any) -> int:

@@ -5,9 +5,10 @@ that cannot hold all of the user's edits, a hidden copy of the object keeps the 
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import bpy
-from bpy.types import Context, Object
+from bpy.types import Context, Key, Object
 from mathutils import Matrix
 
 from ..scene.editing import remove_object, reveal, show
@@ -139,6 +140,8 @@ def _set_aside(context: Context, old: Object, copy: bool) -> Object:
 def _give_mesh(old: Object, part: Part) -> None:
     before, stamp, mesh = mesh_in(old), Stamp.on(old), mesh_in(part.target)
     old.data, name = mesh, before.name
+    if before.shape_keys and mesh.shape_keys:
+        _point_drivers(before.shape_keys, mesh.shape_keys)
     if not before.users:
         bpy.data.meshes.remove(before)
     mesh.name = name
@@ -149,6 +152,17 @@ def _give_mesh(old: Object, part: Part) -> None:
         shift = [now - then for now, then in zip(part.target.location[:], stamp.location, strict=True)]
         old.matrix_basis = old.matrix_basis @ Matrix.Translation(shift)
     _restamp(old, part)
+
+
+def _point_drivers(old: Key, new: Key) -> None:
+    """Those that read the old shape keys, such as a garment's or a wrinkle map's."""
+    users: Any = bpy.data.user_map(subset=[old])[old] - {old}
+    for owner in (*users, *(getattr(user, "node_tree", None) for user in users)):
+        animation = getattr(owner, "animation_data", None)
+        for curve in animation.drivers if animation and not owner.library else ():
+            for target in (target for variable in curve.driver.variables for target in variable.targets):
+                if target.id == old:
+                    target.id = new
 
 
 def _add(context: Context, rig: Object, part: Part) -> None:

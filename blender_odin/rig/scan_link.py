@@ -103,7 +103,8 @@ def _scan_by_name(context: Context, record: Record, objects: list[Object]) -> li
         corners = record.scan_signature.partition("-")[2]
         if not corners or int(corners) == corner_count(context, named) > 0:
             return named
-    raise _lost(record.scan_names[0], "was renamed, edited or removed")
+    cause = "was renamed, edited or removed" if record.scan_signature else "is not in the scene"
+    raise _lost(record.scan_names[0], cause)
 
 
 def _stem(name: str) -> str:

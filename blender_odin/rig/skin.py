@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,8 +10,9 @@ import numpy as np
 from bpy.types import Object, VertexGroup
 
 from ..arrays import Array
+from ..scene.groups import each_group
 from ..scene.meshes import mesh_in
-from ..work import Progress, Work, in_batches
+from ..work import Progress, Work
 from .blending import blend, pose, unpose
 
 LEVELS = 4095
@@ -54,6 +56,11 @@ class Skin:
         origin = transforms[0, :, 3]
         return origin, self.blend(transforms - np.column_stack([np.zeros((3, 3)), origin]))
 
+    def codes(self, names: list[str]) -> Array:
+        """A number for each point's weights, whatever their order. They must be `rounded`."""
+        levels = np.rint(self.weights * LEVELS)
+        return np.einsum("nk,nk->n", _name_codes(names)[self.joints], levels).astype(np.uint64)
+
     def rows(self, rows: slice | Array) -> "Skin":
         return Skin(self.joints[rows], self.weights[rows])
 
@@ -86,37 +93,36 @@ class Weights:
     values: Array
 
     @classmethod
-    def of_skin(cls, skin: Skin) -> "Weights":
-        points, slots = np.nonzero(skin.weights)
-        return cls(points, skin.joints[points, slots], skin.weights[points, slots])
-
-    @classmethod
     def read(cls, target: Object) -> Work["Weights"]:
-        vertices = mesh_in(target).vertices
-
-        def read_batch(batch: slice) -> Array:
-            found: list[float] = []
-            for point, vertex in enumerate(vertices[batch], batch.start):
-                for member in vertex.groups:
-                    found += point, member.group, member.weight
-            return np.array(found)
-
-        count = len(vertices) if target.vertex_groups else 0
-        batches = yield from in_batches("Reading the weights", count, BATCH // 4, read_batch)
-        points, groups, values = np.concatenate([[], *batches]).reshape(-1, 3).T
-        return cls(points.astype(np.int64), groups.astype(np.int64), values)
+        count = len(target.vertex_groups) if len(mesh_in(target).vertices) else 0
+        points, values = [np.empty(0, np.int64)], [np.empty(0)]
+        with closing(each_group(target, list(range(count)))) as groups:
+            for place, weights in zip(range(count), groups, strict=False):
+                yield Progress("Reading the weights", place / count)
+                points.append(np.flatnonzero(weights))
+                values.append(weights[points[-1]])
+        sizes = [len(each) for each in points[1:]]
+        return cls(np.concatenate(points), np.repeat(np.arange(count), sizes), np.concatenate(values))
 
     def of_group(self, group: int, count: int) -> Array:
         values = np.zeros(count)
         values[self.points[self.groups == group]] = self.values[self.groups == group]
         return values
 
-    def checksum(self, joints: Sequence[str | None]) -> int:
-        """Of the groups that are a joint's, in whatever order."""
-        codes = np.array([zlib.crc32(name.encode()) if name else 0 for name in joints] or [0], np.uint64)
-        codes = codes[self.groups]
-        mixed = (self.points.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) | np.uint64(1)) * codes
-        return int((mixed * np.rint(self.values * LEVELS).astype(np.uint64)).sum())
+    def codes(self, joints: Sequence[str | None], count: int) -> Array:
+        """As `Skin.codes`, of the groups that are a joint's."""
+        terms = _name_codes(joints)[self.groups] * np.rint(self.values * LEVELS)
+        return np.bincount(self.points, terms, count).astype(np.uint64)
+
+
+def _name_codes(names: Sequence[str | None]) -> Array:
+    """As doubles, in which their products with levels are exact."""
+    return np.array([zlib.crc32(name.encode()) if name else 0 for name in names], np.float64)
+
+
+def weights_checksum(codes: Array) -> int:
+    mixed = np.arange(len(codes), dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15) | np.uint64(1)
+    return int((mixed * codes).sum())
 
 
 def add_weights(group: VertexGroup, points: Array, sorted_weights: Array) -> None:

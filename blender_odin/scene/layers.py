@@ -24,8 +24,8 @@ _FIELDS: dict[str, tuple[str, int, Any]] = {
     "INT8": ("value", 1, np.int8),
     "QUATERNION": ("value", 4, np.float32),
 }
-_SEAMS = ".uv_seam"
-"""Its name before Blender 4.5. Other names that start with a dot are topology and selection."""
+_HIDDEN_WORK = (".uv_seam", ".sculpt_face_set")
+"""Seams had that name before Blender 4.5. Other names that start with a dot are topology and selection."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def read_layers(data: Any, wanted: Callable[[str], bool] = bool) -> list[Layer]:
         Layer(each.name, each.domain, each.data_type, read(each.data, *_FIELDS[each.data_type]))
         for each in data.attributes
         if each.data_type in _FIELDS and each.name != "position" and wanted(each.name)
-        if each.name == _SEAMS or not each.name.startswith(".")
+        if each.name in _HIDDEN_WORK or not each.name.startswith(".")
     ]
 
 

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 from bpy.types import Mesh, Object
 
-from ..arrays import Array, write
+from ..arrays import Array, read, write
 from .nodes import add_node_chain
 from .polygons import NO_POLYGONS, Polygons
 
@@ -36,6 +36,11 @@ def polygon_mesh(name: str, points: Array, polygons: Polygons) -> Mesh:
         mesh.update(calc_edges=True)
         mesh.shade_smooth()
     return mesh
+
+
+def read_points(mesh: Mesh) -> Array:
+    positions: Any = mesh.attributes.get("position")
+    return read(positions.data, "vector", 3) if positions else np.empty((0, 3), np.float32)
 
 
 def move_points(mesh: Mesh, points: Array) -> None:

@@ -160,8 +160,11 @@ def paint_weight(mesh):
 
 
 @pytest.mark.parametrize("edit", [move_vertex, sculpt_key, paint_weight])
-def test_sculpting_and_weight_painting_are_left_beside_the_new_meshes(rigged, edit):
+def test_edits_that_cannot_be_traced_are_left_beside_the_new_meshes(rigged, edit):
     targets = [body_of(rigged.parent), rigged]
+    # As on a mesh of 0.3.0.
+    for mesh in (each.data for each in targets if edit != sculpt_key):
+        mesh.attributes.remove(mesh.attributes[".odin_place"])
     looks = [edit(each.data) for each in targets]
     before = [look(each) for look, each in zip(looks, targets, strict=True)]
     run("refine")
