@@ -1,6 +1,6 @@
 """Animation as Blender evaluates it, frame by frame, for the engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,11 +38,13 @@ def sample_bones(
     names: list[str],
     frames: range | None,
     digest: Callable[[Array, Array], Arrays],
+    keyed: Sequence[Object] = (),
 ) -> Work[Arrays]:
     """What `digest` makes of each frame, or with no frames, of the pose as it stands.
 
     It gets the bones in batches, (frames, bones, 4, 4), in the space that the armature has at the
-    first frame, and the matrix from that space to the world.
+    first frame, and the matrix from that space to the world. With frames, the values of the shape keys of
+    each object in `keyed` come too, under its name.
     """
     order = [armature.pose.bones.find(name) for name in names]
 
@@ -58,19 +60,26 @@ def sample_bones(
 
     # In a scene of its own, so that no mesh is deformed and the user's frame and pose stay as they are.
     with spare_scene() as scene:
-        scene.collection.objects.link(armature)
+        for each in (armature, *keyed):
+            scene.collection.objects.link(each)
 
         def seen_at(frame: int) -> tuple[Array, Array]:
             scene.frame_set(frame)
             return seen_in(scene.view_layers[0].depsgraph)
+
+        def key_values(target: Any) -> Array:
+            keys = target.data.shape_keys.evaluated_get(scene.view_layers[0].depsgraph)
+            return read(keys.key_blocks, "value", 1)[1:, 0]
 
         first, _ = seen_at(frames[0])
         if not np.linalg.det(first):
             raise UserError(f'"{armature.name}" is scaled to zero along an axis.')
 
         def sample(batch: slice) -> Arrays:
-            placements, bones = map(np.array, zip(*map(seen_at, frames[batch]), strict=True))
-            return digest((np.linalg.inv(first) @ placements)[:, None] @ bones, first)
+            seen = [(*seen_at(frame), *map(key_values, keyed)) for frame in frames[batch]]
+            placements, bones, *values = map(np.array, zip(*seen, strict=True))
+            keys = dict(zip((each.name for each in keyed), values, strict=True))
+            return digest((np.linalg.inv(first) @ placements)[:, None] @ bones, first) | keys
 
         batches = yield from in_batches("Sampling the animation", len(frames), FRAMES_AT_ONCE, sample)
     return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}

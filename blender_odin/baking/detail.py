@@ -49,7 +49,7 @@ class Detail:
         return cls(
             np.vstack([read(mesh.vertices, "co", 3) for mesh in meshes]),
             np.vstack([each + start for each, start in zip(triangles, starts, strict=False)]),
-            Skin.joined([_skin_of(piece, bones) for piece in pieces]),
+            Skin.joined([skin_of(piece, bones) for piece in pieces]),
             np.reshape(np.vstack(shifts) if keys else [], (keys, starts[-1], 3)),
         )
 
@@ -80,7 +80,7 @@ class Detail:
         return min((each for each in near if each[1].dot(normal) > 0), key=lambda each: each[3], default=hit)
 
 
-def _skin_of(piece: Object, bones: list[str]) -> Skin:
+def skin_of(piece: Object, bones: list[str]) -> Skin:
     found, names = complete(Weights.read(piece)), [group.name for group in piece.vertex_groups]
     joints = np.array([bones.index(name) if name in bones else -1 for name in names], int)[found.groups]
     own = joints >= 0

@@ -1,5 +1,6 @@
 """A rig's clips as Blender evaluates them, constraints and IK included."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..animation.sampling import animated_frames, sample_bones
 from ..arrays import Array
 from ..scene.drafts import draft
 from ..work import Work
+from .morphs import stand_in
 
 AT_REST = {
     "location": (0, 0, 0),
@@ -21,8 +23,18 @@ AT_REST = {
 }
 
 
-def sample_clips(context: Context, rig: Object, bones: list[str], which: str) -> Work[dict[str, Array]]:
-    """By name, the playing one first: (frames, bones, 4, 4) in the armature's space."""
+@dataclass(frozen=True)
+class Clip:
+    poses: Array
+    """(frames, bones, 4, 4) in the armature's space."""
+    values: dict[Object, Array]
+    """For each mesh, (frames, keys)."""
+
+
+def sample_clips(
+    context: Context, rig: Object, bones: list[str], keys: dict[Object, list[Any]], which: str
+) -> Work[dict[str, Clip]]:
+    """By name, the playing one first. `keys` are the shape keys to follow on each mesh."""
     animation, players = rig.animation_data, {}
     if which == "NONE":
         return {}
@@ -37,9 +49,13 @@ def sample_clips(context: Context, rig: Object, bones: list[str], which: str) ->
     clips = {}
     for name, player in players.items():
         frames, present = animated_frames(context, player), [bone for bone in bones if bone]
-        poses = (yield from sample_bones(context, player, present, frames, lambda poses, _: {"": poses}))[""]
+        keyed = {source: stand_in(own, rig, player) for source, own in keys.items() if own}
+        found = yield from sample_bones(
+            context, player, present, frames, lambda poses, _: {"": poses}, list(keyed.values())
+        )
+        poses, values = found[""], {source: found[each.name] for source, each in keyed.items()}
         no_root = np.broadcast_to(np.eye(4), (len(poses), len(bones) - len(present), 4, 4))
-        clips[name] = np.concatenate([no_root, poses], axis=1)
+        clips[name] = Clip(np.concatenate([no_root, poses], axis=1), values)
     return clips
 
 

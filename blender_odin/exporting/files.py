@@ -16,6 +16,7 @@ from bpy.types import Context, Object
 from ..baking.shaders import used_nodes
 from ..errors import UserError
 from ..scene.editing import select_only
+from ..scene.meshes import key_blocks
 from .targets import Target
 
 
@@ -40,7 +41,10 @@ def written_whole(path: Path) -> Iterator[Path]:
 def write_file(context: Context, path: Path, target: Target, objects: list[Object]) -> None:
     """The first object is the armature, with a clip on each of its NLA tracks."""
     # Before any clip starts, because FBX takes the present pose for the skeleton's own.
+    resting = [(key, key.value) for each in objects[1:] for key in key_blocks(each)]
     context.scene.frame_set(-1)
+    for key, value in resting:
+        key.value = value
     select_only(context, objects)
     for bone in objects[0].pose.bones:
         bone.matrix_basis.identity()
@@ -102,7 +106,9 @@ def _write_gltf(path: Path, target: Target, animated: bool, tangents: bool) -> N
         export_tangents=tangents,
         export_animations=animated,
         export_animation_mode="NLA_TRACKS",
-        export_morph_animation=False,
+        export_morph_animation=True,
+        export_anim_slide_to_zero=True,
+        export_current_frame=True,
         export_vertex_color="MATERIAL",
     )
 

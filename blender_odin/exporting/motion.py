@@ -12,7 +12,7 @@ from ..rig.record import armature_of
 from ..work import Work
 
 
-def key_poses(armature: Object, name: str, poses: dict[str, Array]) -> Work[None]:
+def key_poses(armature: Object, name: str, start: int, poses: dict[str, Array]) -> Work[None]:
     """Add a clip as an NLA track. `poses` has (frames, 4, 4) for each bone, in the armature's space."""
     tracks = []
     for bone in armature_of(armature).bones:
@@ -26,5 +26,5 @@ def key_poses(armature: Object, name: str, poses: dict[str, Array]) -> Work[None
         tracks += [Track(bone.name, channel, values) for channel, values in channels.items()]
     action = yield from draft_action(name, np.arange(len(basis)), tracks)
     track = armature.animation_data_create().nla_tracks.new()
-    strip = track.strips.new(name, 0, action)
+    strip = track.strips.new(name, start, action)
     track.name, strip.name, strip.extrapolation = name, name, "NOTHING"

@@ -13,20 +13,24 @@ from mathutils import Matrix
 
 from ..animation.sampling import scene_rate
 from ..arrays import Array
+from ..baking.detail import skin_of
+from ..baking.game_rig import GameRig
+from ..rig.correctives import is_correction
 from ..rig.members import deform_with
 from ..rig.skeleton import Z_UP_FROM_Y_UP
 from ..scene.editing import link
-from ..scene.meshes import mesh_in
+from ..scene.meshes import key_blocks, mesh_in
 from ..work import Progress, Work
 from .bones import Bones, clear_of_gimbal_lock
 from .files import write_file
 from .looks import prepare_looks, show_textures_to_fbx
+from .morphs import correct_for_skin, key_morphs
 from .motion import key_poses
 from .root_motion import with_root_motion
 from .skinning import bind_rigidly, bind_to_exported_bones
 from .targets import Target
 
-BONES, MISSING = "bones.npz", "missing.json"
+BONES, SCANNED, MISSING = "bones.npz", "scanned.npz", "missing.json"
 ARMATURE = "Armature"
 """Unreal takes an armature of any other name for one more bone."""
 
@@ -38,6 +42,8 @@ class SentMesh:
     """The name that the copy should have, which was not free in the user's file."""
     bone: str | None
     level: int
+    animated: list[str]
+    """The shape keys that the clips play."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,11 @@ def clip_path(folder: Path, index: int) -> Path:
     return folder / f"clip{index}.npy"
 
 
+def morphs_path(folder: Path, index: int) -> Path:
+    """For one mesh: (frames, animated keys) for each clip."""
+    return folder / f"morphs{index}.npz"
+
+
 def write_character(
     context: Context,
     folder: Path,
@@ -93,22 +104,45 @@ def write_character(
     armature = _new_armature(context, bones, space.frames(rest), space)
     for copy, mesh in sent.items():
         yield Progress("Binding the meshes", 0.1)
-        mesh_in(copy).transform(Matrix.Scale(space.scale, 4) @ Matrix(space.turn.tolist()), shape_keys=True)
         if mesh.bone is None:
-            bind_to_exported_bones(context, copy, bones)
+            _bind(context, copy, bones, folder)
         else:
             bind_rigidly(
                 copy, bones.exported_names[bones.names.tolist().index(mesh.bone) if mesh.bone else 0]
             )
+        mesh_in(copy).transform(Matrix.Scale(space.scale, 4) @ Matrix(space.turn.tolist()), shape_keys=True)
         deform_with(copy, armature)
+    # One after another, because FBX's exporter mutes the armature's other clips but not the shape keys'.
+    start = 0
     for index, name in enumerate(clips):
         moves = np.load(clip_path(folder, index)) @ np.linalg.inv(bones.rest)
         hips = int(bones.hips)
         moves = with_root_motion(moves, hips, bones.rest[hips, :3, 3], scene_rate(context), in_place)
         poses = space.frames(moves @ rest).swapaxes(0, 1)
-        yield from key_poses(armature, name, dict(zip(bones.exported_names, poses, strict=True)))
+        yield from key_poses(armature, name, start, dict(zip(bones.exported_names, poses, strict=True)))
+        for number, (copy, mesh) in enumerate(sent.items()):
+            if mesh.animated:
+                values = np.load(morphs_path(folder, number))[f"arr_{index}"]
+                key_morphs(copy, name, start, dict(zip(mesh.animated, values.T, strict=True)))
+        start += len(moves) + 1
     yield Progress("Writing the file", 0.5)
     _write_levels(context, file, engine, armature, sent)
+
+
+def _bind(context: Context, copy: Object, bones: Bones, folder: Path) -> None:
+    """A scan's corrections were made for its volume bones, and are made again if those are left out."""
+    corrected = any(is_correction(key.name) for key in key_blocks(copy))
+    if not (corrected and len(bones.folded) and (folder / SCANNED).exists()):
+        bind_to_exported_bones(context, copy, bones)
+        return
+    rig, exported = (
+        GameRig(**np.load(folder / SCANNED)),
+        dict(zip(bones.names, bones.exported_names, strict=True)),
+    )
+    before = skin_of(copy, rig.bones.tolist())
+    bind_to_exported_bones(context, copy, bones)
+    after = skin_of(copy, [exported.get(name, "") for name in rig.bones])
+    correct_for_skin(copy, before, after, rig.scanned_from_rest)
 
 
 def _new_armature(context: Context, bones: Bones, rest: Array, space: Space) -> Object:

@@ -38,3 +38,4 @@ class ExportOptions:
     """ALL, PLAYING or NONE."""
     in_place: bool
     volume_bones: bool
+    corrections: bool

@@ -53,6 +53,11 @@ class ExportCharacter(ExportsFormats, GradualOperator):
         name="In Place",
         description="Remove the travel over the floor. Otherwise it is on the root bone, as root motion",
     )
+    corrections: BoolProperty(
+        name="Corrections",
+        description="Keep the shape keys that ODin drives by the pose, as morph targets that the clips play",
+        default=True,
+    )
     shown_target = ""
 
     def invoke(self, context: Context, event: Event) -> Status:  # type: ignore[override]
@@ -75,6 +80,7 @@ class ExportCharacter(ExportsFormats, GradualOperator):
             clips=self.clips if self.animation else "NONE",
             in_place=self.in_place,
             volume_bones=self.volume_bones,
+            corrections=self.corrections,
         )
         warnings = yield from export_character(context, active_rig(context), path, options)
         self.report({"INFO"}, f'Exported "{path.name}".')

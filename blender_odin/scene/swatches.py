@@ -66,7 +66,7 @@ class Cloth:
             return None
         gaps = np.linalg.norm(middles[places, None] - near[:: 1 + len(near) // 50], axis=2).min(axis=1)
         places = places[np.argsort(gaps)[: 1 + len(places) // 2]]
-        cuts = []
+        cuts: list[tuple[float, Array]] = []
         for place in places[:: 1 + len(places) // _TRIED]:
             yield Progress("Looking at the texture", len(cuts) / _TRIED)
             cuts.append(self._cut(middles[place], ways[place].argmax()))

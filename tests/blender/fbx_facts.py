@@ -29,6 +29,15 @@ def nodes_of(scene):
     return [node for node in each(scene.nodes) if not node.is_root]
 
 
+def channels_of(mesh):
+    return [channel for blend in each(mesh.blend_deformers) for channel in each(blend.channels)]
+
+
+def shift_facts(channel):
+    shape = hold(channel.target_shape)
+    return {"vertices": list(shape.offset_vertices), "moves": [list(move) for move in shape.position_offsets]}
+
+
 def mesh_facts(mesh):
     (skin,) = each(mesh.skin_deformers)
     clusters = [cluster for cluster in each(skin.clusters) if cluster.num_weights]
@@ -43,7 +52,9 @@ def mesh_facts(mesh):
             }
             for cluster in clusters
         },
-        "morphs": [channel.name for blend in each(mesh.blend_deformers) for channel in each(blend.channels)],
+        "morphs": [channel.name for channel in channels_of(mesh)],
+        "shifts": [shift_facts(channel) for channel in channels_of(mesh)],
+        "weights": [channel.weight for channel in channels_of(mesh)],
     }
 
 
@@ -52,6 +63,7 @@ def clip_facts(scene, stack):
     return {
         "seconds": stack.time_end - stack.time_begin,
         "poses": [{node.name: columns(node.node_to_world) for node in nodes_of(moment)} for moment in posed],
+        "weights": [[channel.weight for channel in each(moment.blend_channels)] for moment in posed],
     }
 
 

@@ -16,7 +16,8 @@ def reopened(path):
     else:
         import_scan(path)
     (armature,) = (each for each in bpy.data.objects if each.type == "ARMATURE")
-    (mesh,) = armature.children
+    # For a mesh whose morphs are animated, glTF's importer leaves an empty beside it.
+    (mesh,) = (each for each in armature.children if each.data)
     return armature, mesh
 
 
@@ -41,8 +42,6 @@ def test_an_animated_scan_in_centimetres_comes_back_the_same_in_metres(engine, t
     add_scan(engine.truth())
     copy = run("rig_scan")
     animate(copy.parent)
-    for correction in copy.data.shape_keys.key_blocks[1:]:
-        correction.mute = True
     expected = []
     for frame in (5, 7, 9):
         bpy.context.scene.frame_set(frame)
@@ -53,7 +52,7 @@ def test_an_animated_scan_in_centimetres_comes_back_the_same_in_metres(engine, t
     assert [path.name for path in tmp_path.iterdir()] == [f"héros{suffix}"]
 
     armature, mesh = reopened(tmp_path / f"héros{suffix}")
-    assert (armature.name, mesh.name) == ("Armature", "Scan Rigged")
+    assert (armature.name, mesh.data.name) == ("Armature", "Scan Rigged")
     assert armature.scale[:] == pytest.approx((1, 1, 1))
     assert {"root", "mixamorig:LeftHandIndex1" if names == "MIXAMO" else "left_index1"} <= set(
         armature.data.bones.keys()
