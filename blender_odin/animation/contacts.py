@@ -3,6 +3,7 @@
 import numpy as np
 from bpy.types import Object
 
+from ..answers import MotionArrays
 from ..arrays import Array, Arrays, read, transform
 from ..errors import UserError
 from ..rig.members import members
@@ -49,7 +50,7 @@ def sampled_arrays(joints: Joints, bones: Array) -> Arrays:
 
 
 def changed_tracks(
-    rig: Object, joints: Joints, before: Arrays, after: Arrays, always: set[str]
+    rig: Object, joints: Joints, before: Arrays, after: MotionArrays, always: set[str]
 ) -> list[Track]:
     """Keys that take the sampled motion to the engine's. The pelvis's parent keeps its own."""
     bones, quaternions = rig.pose.bones, quaternions_of(after["poses"])

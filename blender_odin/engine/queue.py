@@ -24,8 +24,11 @@ class Step:
     request: Request
     write: Callable[[Context, Any], list[Object]]
     """It gets what `prepare` gives, and the interface waits for it."""
-    prepare: Callable[[Context, Arrays], Work[Any]] = lambda context, result: at_once(result)
-    """The slow part of writing, if there is one. It makes drafts, and leaves the scene alone."""
+    prepare: Callable[[Context, Any], Work[Any]] = lambda context, result: at_once(result)
+    """The slow part of writing, if there is one. It makes drafts, and leaves the scene alone.
+
+    It gets the engine's answer, and names its type from `answers.py`.
+    """
 
 
 def ask(operator: Operator, request: Request, place: int = 0, count: int = 1) -> Work[Arrays]:

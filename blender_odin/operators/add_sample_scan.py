@@ -3,7 +3,7 @@
 from bpy.props import IntProperty
 from bpy.types import Context, Event, Object
 
-from ..arrays import Arrays
+from ..answers import ScanArrays
 from ..engine.job import Request
 from ..engine.queue import Step
 from ..scene.editing import add_object
@@ -33,7 +33,7 @@ class AddSampleScan(EngineOperator):
         return [Step(NAME, Request("sample", {"seed": self.person}), add_sample)]
 
 
-def add_sample(context: Context, scan: Arrays) -> list[Object]:
+def add_sample(context: Context, scan: ScanArrays) -> list[Object]:
     sample = add_object(context, NAME, new_mesh(NAME, scan["points"], scan["faces"]))
     sample.location = context.scene.cursor.location
     return [sample]

@@ -6,7 +6,7 @@ from bpy.props import IntProperty
 from bpy.types import Context, Object
 
 from ..animation.clips import plays_a_clip
-from ..arrays import Arrays
+from ..answers import BodyArrays
 from ..engine.job import Request
 from ..engine.queue import Step
 from ..errors import UserError
@@ -40,7 +40,7 @@ class ChooseHypothesis(EngineOperator):
         if self.index >= len(record.poses):
             raise UserError(f'The hypotheses of "{rig.name}" run from 0 to {len(record.poses) - 1}.')
 
-        def prepare(context: Context, result: Arrays) -> Work[tuple[RigDraft, list[Replacement]]]:
+        def prepare(context: Context, result: BodyArrays) -> Work[tuple[RigDraft, list[Replacement]]]:
             if str(result["body_hash"]) != record.body_hash:
                 raise UserError(f'"{reference.name}" was fitted with another body model. Register it again.')
             fit = yield from draft_rig(Body.of_result(result), record, reference.name.removesuffix(" Rig"))

@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 from bpy.types import Context, Object, Operator
 
+from ..answers import FitAnswer
 from ..arrays import Array, Arrays
 from ..engine.job import Request
 from ..engine.queue import Step
@@ -86,7 +87,7 @@ def fitting_step(
         facts |= {"company": record.company, "person": record.person}
         arrays |= others_arrays(context, earlier.rig)
 
-    def prepare(context: Context, result: Arrays) -> Work[list[_Person]]:
+    def prepare(context: Context, result: FitAnswer) -> Work[list[_Person]]:
         objects, rig = source.find(context), existing.find(context) if existing else None
         # Before any draft, because adding an object invalidates the evaluated scene.
         snapshots = [Snapshot.of(piece) for piece in pieces(context, objects)] if options["skin"] else []
@@ -132,7 +133,7 @@ def _request(options: dict[str, Any], scan: Arrays, earlier: Earlier | None) -> 
     return Request("refine", options, scan | pin_arrays(earlier.rig) | {"joint_frames": earlier.joint_frames})
 
 
-def _draft_person(result: Arrays, record: Record, scan: Scan, rig: Object | None) -> Work[_Person]:
+def _draft_person(result: FitAnswer, record: Record, scan: Scan, rig: Object | None) -> Work[_Person]:
     name = scan.name + scan.person_suffix
     fit = yield from draft_rig(Body.of_result(result), record, name)
     character = (yield from draft_character(result, scan, fit.skeleton)) if scan.pieces else None

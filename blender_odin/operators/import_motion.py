@@ -12,7 +12,7 @@ from ..animation.clips import draft_clip, play_clip
 from ..animation.contacts import skin_arrays
 from ..animation.joints import Joints
 from ..animation.sampling import animated_frames, read_take, scene_rate
-from ..arrays import Arrays
+from ..answers import ImportedMotionArrays, MotionArrays
 from ..engine.job import Request
 from ..engine.queue import Step
 from ..errors import UserError
@@ -77,11 +77,13 @@ class ImportMotion(ImportHelper, _LocksContacts, EngineOperator):
             "scene_rate": scene_rate(context),
         }
 
-        def prepare(context: Context, clip: Arrays) -> Work[tuple[Action, Arrays]]:
+        def prepare(
+            context: Context, clip: ImportedMotionArrays
+        ) -> Work[tuple[Action, ImportedMotionArrays]]:
             rig, start = reference.find(context), context.scene.frame_start
             return (yield from draft_clip(rig, path.stem, clip["poses"], clip["pelvis_m"], start)), clip
 
-        def write(context: Context, drafts: tuple[Action, Arrays]) -> list[Object]:
+        def write(context: Context, drafts: tuple[Action, ImportedMotionArrays]) -> list[Object]:
             action, clip = drafts
             rig, rate, render = reference.find(context), float(clip["rate"]), context.scene.render
             play_clip(context, rig, action)
@@ -127,12 +129,13 @@ class RetargetMotion(_LocksContacts, EngineOperator):
         name = f"{(active_action(source) or source).name} Retargeted"
         take, arrays = yield from read_take(context, source, frames)
 
-        def prepare(context: Context, clip: Arrays) -> Work[Action]:
+        def prepare(context: Context, clip: MotionArrays) -> Work[Action]:
             return draft_clip(reference.find(context), name, clip["poses"], clip["pelvis_m"], start)
 
         def write(context: Context, action: Action) -> list[Object]:
             rig = reference.find(context)
             play_clip(context, rig, action)
+            self.report({"INFO"}, f'"{rig.name}" now plays "{action.name}".')
             return [rig]
 
         options = {

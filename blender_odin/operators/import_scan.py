@@ -1,6 +1,5 @@
 """File > Import > Scan."""
 
-from math import pi
 from pathlib import Path
 
 import bpy
@@ -18,8 +17,10 @@ from ..scene.editing import all_or_nothing
 from ..scene.importers import add_texture, import_with_blender
 from ..scene.scans import add_scan, middle_and_size
 from ..scene.splats import add_splats
+from ..scene.upright import TURNS, up_in_scan
 from .base import Status
 from .engine_operator import EngineOperator
+from .up_axis import UpAxis
 
 DROPPED = (
     ".ply",
@@ -36,10 +37,12 @@ DROPPED = (
     ".txt",
     ".asc",
 )
+KNOWN_UP = {".spz": "Y"} | dict.fromkeys((".glb", ".gltf", ".las", ".laz", ".e57"), "Z")
+"""In what the engine gives, which has turned glTF already."""
 LEFT_TO_BLENDER_WHEN_DROPPED = (".obj", ".stl", ".glb", ".gltf", ".fbx", ".usdz")
 
 
-class ImportScan(ImportHelper, EngineOperator):
+class ImportScan(ImportHelper, UpAxis, EngineOperator):
     """Import meshes, point clouds and Gaussian splats with their colours and textures, at any coordinates"""
 
     bl_idname = "odin.import_scan"
@@ -67,6 +70,7 @@ class ImportScan(ImportHelper, EngineOperator):
     )
 
     def invoke(self, context: Context, event: Event) -> Status:  # type: ignore[override]
+        self.offer_automatic_up()
         dropped = self.properties.is_property_set("filepath")
         return self.execute(context) if dropped else super().invoke(context, event)
 
@@ -91,8 +95,9 @@ class ImportScan(ImportHelper, EngineOperator):
             middle, _ = middle_and_size(scan["points"])
             origin = survey.survey_origin(context.scene, middle) if self.to_origin else None
             if origin is None:
-                return [add_file_scan(context, path, scan)]
-            added = add_file_scan(context, path, scan | {"points": scan["points"] - origin})
+                return [add_file_scan(context, path, scan, self.up_of(path, scan))]
+            scan = scan | {"points": scan["points"] - origin}
+            added = add_file_scan(context, path, scan, "Z" if self.up == "AUTO" else self.up)
             added[survey.KEY] = origin.tolist()
             place = ", ".join(f"{value:.0f}" for value in origin)
             self.report({"INFO"}, f'"{added.name}" was moved so that its point ({place}) is at the origin.')
@@ -100,8 +105,16 @@ class ImportScan(ImportHelper, EngineOperator):
 
         return Step(path.name, Request("read", {"path": str(path), "columns": self.columns}), write)
 
+    def up_of(self, path: Path, scan: Arrays) -> str:
+        if self.up == "AUTO" and path.suffix.lower() not in KNOWN_UP:
+            # Once, so that files which were imported together stay aligned.
+            self.up = up_in_scan(scan["points"], "splat_harmonics" in scan)
+            if self.up != "Z":
+                self.report({"INFO"}, f'"{path.name}" was turned to stand upright.')
+        return self.up
 
-def add_file_scan(context: Context, path: Path, scan: Arrays) -> Object:
+
+def add_file_scan(context: Context, path: Path, scan: Arrays, up: str) -> Object:
     if "uvs" in scan and (scan["image_of_face"] >= 0).all():
         # Exporters would multiply the texture by them.
         scan = {key: values for key, values in scan.items() if key != "colours"}
@@ -110,9 +123,9 @@ def add_file_scan(context: Context, path: Path, scan: Arrays) -> Object:
         add_texture(added, scan)
     if "splat_harmonics" in scan:
         add_splats(added.data, scan)
-    if path.suffix.lower() == ".spz":
-        # It is Y up. Turning the object leaves each splat's rotation and harmonics as the file has them.
-        added.matrix_world = Matrix.Rotation(pi / 2, 4, "X") @ added.matrix_basis
+    # Turning the object leaves the file's coordinates, and each splat's rotation and harmonics, as they are.
+    turn = TURNS[KNOWN_UP.get(path.suffix.lower(), up)]
+    added.matrix_world = Matrix(turn.tolist()).to_4x4() @ added.matrix_basis
     return added
 
 

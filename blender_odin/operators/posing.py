@@ -8,7 +8,7 @@ from ..animation.hands import CURLS, pose_hand
 from ..animation.joints import BODY_JOINTS, Joints
 from ..animation.keys import auto_key
 from ..animation.snapping import in_fk, need_pose_position
-from ..arrays import Arrays
+from ..answers import NaturalPoseArrays
 from ..engine.job import Request
 from ..engine.queue import Step
 from ..rig.bones import ROOT, own_bone_names
@@ -84,7 +84,7 @@ class Naturalise(NaturaliseOptions, EngineOperator):
             "pinned": [f"{side}_{end}" for side in ("left", "right") for end in ends],
         }
 
-        def write(context: Context, result: Arrays) -> list[Object]:
+        def write(context: Context, result: NaturalPoseArrays) -> list[Object]:
             rig = reference.find(context)
             with own_bone_names(rig), in_fk(context, rig, joints.names[:BODY_JOINTS]):
                 poses.write_rotations(context, rig, joints, result["rotations"], pelvis_m + result["shift_m"])

@@ -10,7 +10,7 @@ from .fitting import fitting_step
 
 
 class RegisterScan(FitOptions, BatchOptions, EngineOperator):
-    """Fit a posed armature and body to the selected scan of a person"""
+    """Fit a posed armature and body to the selected scan of a person, without rigging the scan itself"""
 
     bl_idname = "odin.register_scan"
     bl_label = "Register Scan"

@@ -8,6 +8,7 @@ from bpy.types import Context, Event, Object
 
 from ..animation.clips import draft_clip, play_clip
 from ..animation.joints import Joints
+from ..answers import SequenceAnswer
 from ..arrays import Arrays, transform
 from ..engine.job import Request
 from ..engine.queue import Step
@@ -16,17 +17,17 @@ from ..rig.build import RigDraft, new_rig
 from ..rig.record import DOUBTFUL
 from ..rig.selection import selected_people
 from ..scene.geometry import read_scan
-from ..scene.survey import beside_its_scan
 from ..settings import FitOptions, SequenceOptions, knows_size
 from ..work import Progress, Work, complete
 from .base import Status
 from .engine_operator import EngineOperator
 from .load_result import draft_without_scan
+from .up_axis import UpAxis
 
 LISTED = 8
 
 
-class SequenceOperator(FitOptions, SequenceOptions, EngineOperator):
+class SequenceOperator(FitOptions, SequenceOptions, UpAxis, EngineOperator):
     directory: StringProperty(
         name="Folder",
         description="Scan files, in place of the selection",
@@ -47,12 +48,12 @@ class SequenceOperator(FitOptions, SequenceOptions, EngineOperator):
             yield Progress("Reading the scans", index / len(scans))
             arrays |= {f"{key}{index}": values for key, values in read_scan(context, scan).items()}
 
-        def prepare(context: Context, result: Arrays) -> Work[tuple[RigDraft, Arrays]]:
-            result = beside_its_scan(context.scene, result) if folder else result
+        def prepare(context: Context, result: SequenceAnswer) -> Work[tuple[RigDraft, SequenceAnswer]]:
+            result = self.in_the_scene(context.scene, result) if folder else result
             name = folder.name if folder else str(result["clip_names"][0])
             return (yield from draft_without_scan(name, result, knows_size(options))), result
 
-        def write(context: Context, drafts: tuple[RigDraft, Arrays]) -> list[Object]:
+        def write(context: Context, drafts: tuple[RigDraft, SequenceAnswer]) -> list[Object]:
             fit, result = drafts
             rig = new_rig(context, fit.record.scan_names[0], fit)
             pelvis_m = transform(Joints.of(rig).from_armature, result["clip_pelvis_world"] - fit.origin)
@@ -68,7 +69,7 @@ class SequenceOperator(FitOptions, SequenceOptions, EngineOperator):
         request = Request("register_sequence", settings, arrays)
         yield from self.carry_out(context, [Step("Sequence", request, write, prepare)])
 
-    def report_frames(self, result: Arrays) -> None:
+    def report_frames(self, result: SequenceAnswer) -> None:
         doubtful = result["clip_names"][result["clip_confidence"] < DOUBTFUL].tolist()
         if doubtful:
             more = f" and {len(doubtful) - LISTED} more" if doubtful[LISTED:] else ""
@@ -89,9 +90,11 @@ class ChooseSequenceFolder(SequenceOperator):
 
     bl_idname = "odin.choose_sequence_folder"
     bl_label = "Register Folder"
+    frames_result = True
 
     def invoke(self, context: Context, event: Event) -> Status:
         self.take_settings(context)
+        self.offer_automatic_up()
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 

@@ -10,7 +10,7 @@ from ..animation.limbs import Limb, controlled_limbs, need_controls
 from ..animation.revisions import Revision, keyed_frames
 from ..animation.sampling import sample_bones, scene_rate
 from ..animation.switching import bake_to_fk, bake_to_ik
-from ..arrays import Arrays
+from ..answers import MotionArrays
 from ..engine.job import Request
 from ..engine.queue import Step
 from ..errors import UserError
@@ -40,7 +40,7 @@ class LockContacts(EngineOperator):
             context, rig, bones, frames, lambda posed, _: sampled_arrays(joints, posed)
         )
 
-        def prepare(context: Context, after: Arrays) -> Work[Revision]:
+        def prepare(context: Context, after: MotionArrays) -> Work[Revision]:
             rig = reference.find(context)
             if keyed_frames(rig) != frames or rig.animation_data.action.session_uid != action_uid:
                 raise UserError(f'"{name}" was changed while ODin worked.')

@@ -20,7 +20,7 @@ from .refitting import RefitOptions
 
 
 class RigScan(RefitOptions, BatchOptions, RigOptions, EngineOperator):
-    """Bind a copy of the selected scan to a fitted armature, registering it first if needed"""
+    """Turn the selected scan of a person into a closed, rigged character. The scan itself is kept"""
 
     bl_idname = "odin.rig_scan"
     bl_label = "Rig Scan"

@@ -1,4 +1,4 @@
-"""From a fit to a character: rig, bake and export."""
+"""From a rigged scan to a game: correct, bake and export."""
 
 from bpy.types import Context
 
@@ -11,8 +11,6 @@ class ODIN_PT_character(Sidebar):
 
     def draw(self, context: Context) -> None:
         layout = self.layout
-        layout.operator("odin.rig_scan", icon="MOD_ARMATURE")
-        draw_settings(layout, context, "fingers", "keep_volume")
         column = layout.column(align=True)
         column.operator("odin.select_rebuilt", icon="FACESEL")
         draw_choices(column, "mark", "kind", "GROUP_VERTEX")

@@ -52,8 +52,8 @@ def draw_confidence(layout: UILayout, record: Record) -> None:
 def draw_hypotheses(layout: UILayout, record: Record) -> None:
     layout.label(text="Hypotheses")
     grid = layout.grid_flow(row_major=True, columns=3, even_columns=True, align=True)
-    for index, confidence in enumerate(record.confidence):
-        text = f"{index + 1}: {confidence:.0%}"
+    for index in range(len(record.confidence)):
+        text = f"{index + 1}" if index else "Likeliest"
         grid.operator("odin.choose_hypothesis", text=text, depress=index == record.chosen).index = index
 
 

@@ -1,4 +1,4 @@
-"""The first panel: the main button, its options, and the progress of any job."""
+"""The first panel: the main buttons, their options, and the progress of any job."""
 
 from bpy.types import Context
 
@@ -8,12 +8,16 @@ from .base import Sidebar, draw_settings
 
 
 class ODIN_PT_register(Sidebar):
-    bl_label = "Register"
+    bl_label = "Scan"
     bl_order = 0
 
     def draw(self, context: Context) -> None:
         layout = self.layout
-        row = layout.row(align=True)
+        column = layout.column(align=True)
+        column.operator("odin.import_scan", icon="IMPORT")
+        column.operator("odin.add_sample_scan", icon="ADD")
+        column = layout.column(align=True)
+        row = column.row(align=True)
         row.scale_y = 1.5
         if run := gradual.running:
             row.progress(text=run.progress.stage, factor=run.progress.share)
@@ -21,13 +25,14 @@ class ODIN_PT_register(Sidebar):
             if run.progress.waiting:
                 row.operator("odin.cancel", text="", icon="X")
         else:
-            row.operator("odin.register_scan", icon="ARMATURE_DATA")
-        draw_settings(layout, context, "quality", "unit")
-        draw_settings(layout, context, "height", active=scene_settings(context).unit == "AUTO")
-        draw_settings(layout, context, "seed", "separately")
-        column = layout.column(align=True)
-        column.operator("odin.import_scan", icon="IMPORT")
-        column.operator("odin.add_sample_scan", icon="ADD")
+            row.operator("odin.rig_scan", icon="MOD_ARMATURE")
+        column.operator("odin.register_scan", icon="ARMATURE_DATA")
+        header, options = layout.panel("odin_options", default_closed=True)
+        header.label(text="Options")
+        if options:
+            draw_settings(options, context, "quality", "unit")
+            draw_settings(options, context, "height", active=scene_settings(context).unit == "AUTO")
+            draw_settings(options, context, "seed", "separately", "fingers", "keep_volume")
 
 
 CLASSES = (ODIN_PT_register,)

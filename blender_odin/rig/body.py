@@ -1,13 +1,14 @@
 """The body's mesh: polygons, UVs, and shape keys for the betas, the surface detail and the correctives."""
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import bpy
 import numpy as np
 from bpy.types import Material, Mesh, Object
 
-from ..arrays import Array, Arrays, write
+from ..answers import BodyArrays
+from ..arrays import Array, write
 from ..scene.drafts import draft
 from ..scene.materials import new_material
 from ..scene.meshes import add_colours, add_shape_key, new_mesh
@@ -38,8 +39,16 @@ class Body:
     quad_uvs: Array
 
     @classmethod
-    def of_result(cls, result: Arrays) -> "Body":
-        return cls(**{field.name: result[f"body_{field.name}"] for field in fields(cls)})
+    def of_result(cls, result: BodyArrays) -> "Body":
+        return cls(
+            result["body_template"],
+            result["body_shape_directions"],
+            result["body_pose_directions"],
+            result["body_weights"],
+            result["body_quads"],
+            result["body_uvs"],
+            result["body_quad_uvs"],
+        )
 
     def shaped(self, record: Record) -> Array:
         """The fitted vertices at rest, in the armature's axes and unit."""

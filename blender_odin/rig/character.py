@@ -1,12 +1,12 @@
 """From the engine's character and scenery to drafts of the rigged scan, at rest and skinned."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from bpy.types import Mesh
 
-from ..arrays import Array, Arrays
+from ..answers import BindingArrays, FitAnswer
+from ..arrays import Array
 from ..scene.colours import linear_from_srgb
 from ..scene.drafts import draft, draft_object
 from ..scene.layers import Layer
@@ -26,9 +26,6 @@ from .skeleton import Z_UP_FROM_Y_UP, Skeleton
 from .skin import BATCH, Skin
 from .volume import fit_skin_to
 
-if TYPE_CHECKING:
-    from odin_engine.schema.arrays import BindingArrays
-
 
 @dataclass(frozen=True)
 class Scan:
@@ -47,8 +44,8 @@ class CharacterDraft:
     """Of its area."""
 
 
-def draft_character(result: Arrays, scan: Scan, skeleton: Skeleton) -> Work[CharacterDraft]:
-    bound = cast("BindingArrays", result if "character_rest" in result else _from_scan_keys(result))
+def draft_character(result: FitAnswer, scan: Scan, skeleton: Skeleton) -> Work[CharacterDraft]:
+    bound = result if "character_rest" in result else _from_scan_keys(result)
     character, skin = yield from _read_character(bound, result["rest_joints"][0], scan, skeleton)
     parts = []
     for each in (yield from _meshes(scan, character)):
@@ -68,11 +65,14 @@ def draft_character(result: Arrays, scan: Scan, skeleton: Skeleton) -> Work[Char
     return CharacterDraft(parts, _rebuilt_share(character))
 
 
-def _from_scan_keys(result: Arrays) -> Arrays:
+def _from_scan_keys(result: BindingArrays) -> BindingArrays:
     """A result of 0.2.0 or before has only the scan's own vertices."""
     rest, numbers = result["scan_rest"], np.arange(len(result["scan_rest"]))
     return {
-        **{f"character_{name}": result[f"scan_{name}"] for name in ("rest", "joints", "weights", "faces")},
+        "character_rest": result["scan_rest"],
+        "character_joints": result["scan_joints"],
+        "character_weights": result["scan_weights"],
+        "character_faces": result["scan_faces"],
         "character_correction": np.zeros_like(rest),
         "character_source": numbers,
         "character_donor": numbers,
@@ -81,7 +81,7 @@ def _from_scan_keys(result: Arrays) -> Arrays:
 
 
 def _read_character(
-    bound: "BindingArrays", rest_pelvis: Array, scan: Scan, skeleton: Skeleton
+    bound: BindingArrays, rest_pelvis: Array, scan: Scan, skeleton: Skeleton
 ) -> Work[tuple[Patchwork, Skin]]:
     skin, source = Skin(bound["character_joints"], bound["character_weights"]), bound["character_source"]
     rest = (bound["character_rest"] - rest_pelvis) @ Z_UP_FROM_Y_UP.T + skeleton.rest_joints[0]
@@ -105,7 +105,7 @@ def _read_character(
     return Patchwork(scanned, rest, faces, source, face_source, bound["character_donor"], colours), skin
 
 
-def _read_scenery(bound: "BindingArrays", origin: Array) -> Patchwork:
+def _read_scenery(bound: BindingArrays, origin: Array) -> Patchwork:
     places, faces, source = bound["scenery_vertices"], bound["scenery_faces"], bound["scenery_source"]
     face_source, donor = bound["scenery_face_source"], bound["scenery_donor"]
     return Patchwork(places, places - origin, faces, source, face_source, donor)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from bpy.types import Context, Object
 
+from ..answers import MarkArrays
 from ..arrays import Array, read
 from ..errors import UserError
 from ..scene.groups import each_group
@@ -19,9 +20,6 @@ from .parts import Stamp
 from .record import SHARED_JOINTS
 from .scan_link import fitted_scan
 
-if TYPE_CHECKING:
-    from odin_engine.schema.arrays import MarkArrays
-
 SCENERY, NEVER_CUT, RIGID = "Scenery", "Never Cut", "Rigid"
 _MARKED = 0.5
 """The least weight that counts."""
@@ -32,7 +30,7 @@ def is_mark(name: str) -> bool:
     return _parsed(name) is not None
 
 
-def read_marks(context: Context, scan: list[Object]) -> "MarkArrays":
+def read_marks(context: Context, scan: list[Object]) -> MarkArrays:
     """For the points of `read_scan`. A point cloud has no groups, so attributes of those names count too."""
     counts = [piece.point_count for piece in pieces(context, scan)]
     scenery, uncut, rigid = np.zeros(sum(counts), bool), np.zeros(sum(counts), bool), np.full(sum(counts), -1)

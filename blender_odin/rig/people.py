@@ -1,18 +1,25 @@
 """Several people in one scan. Each has a rig, and the engine shares the scan's points out among them."""
 
+from typing import cast
+
 import numpy as np
 from bpy.types import Context, Object
 
+from ..answers import FitAnswer
 from ..arrays import Arrays
 from .record import Record, is_rig
 
 
-def each_person(result: Arrays) -> list[Arrays]:
+def each_person(result: FitAnswer) -> list[FitAnswer]:
     """A result for each person found, the most prominent first."""
     body = {key: value for key, value in result.items() if key.startswith("body_")}
     prefixes = [f"person{number}_" for number in range(2, int(result.get("people", 1)) + 1)]
     return [result] + [
-        body | {key.removeprefix(prefix): value for key, value in result.items() if key.startswith(prefix)}
+        cast(
+            FitAnswer,
+            body
+            | {key.removeprefix(prefix): value for key, value in result.items() if key.startswith(prefix)},
+        )
         for prefix in prefixes
     ]
 

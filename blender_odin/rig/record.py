@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 from bpy.types import Armature, Object
 
+from ..answers import FitAnswer
 from ..arrays import Array, Arrays
 from ..errors import UserError
 
@@ -64,11 +65,13 @@ class Record:
     """Which of them this is, the most prominent first."""
 
     @classmethod
-    def of_result(cls, result: Arrays, **scene_facts: Any) -> "Record":
+    def of_result(cls, result: FitAnswer, **scene_facts: Any) -> "Record":
         """`scene_facts` are the fields that the engine cannot know."""
         # A bound scan was un-posed from the best hypothesis, and fits no other.
         kept = 1 if is_bound(result) else None
-        rows: dict[str, Any] = {name: result[f"hypothesis_{name}"][:kept] for name in PER_HYPOTHESIS}
+        rows: dict[str, Any] = {
+            name: cast(Arrays, result)[f"hypothesis_{name}"][:kept] for name in PER_HYPOTHESIS
+        }
         unit = str(result["unit"])
         scene_facts["size_is_known"] |= bool(unit)
         return cls(
@@ -120,7 +123,7 @@ class Record:
         return float(self.scale[self.chosen])
 
 
-def is_bound(result: Arrays) -> bool:
+def is_bound(result: FitAnswer) -> bool:
     return "character_rest" in result or "scan_rest" in result
 
 

@@ -27,3 +27,4 @@ def frame(context: Context, objects: list[Object]) -> None:
             # Both ends, since depth is only as fine as their ratio allows.
             farther = max(1.0, _REACH * size / space.clip_end)
             space.clip_start, space.clip_end = farther * space.clip_start, farther * space.clip_end
+            space.clip_start = min(space.clip_start, size / _REACH**2)

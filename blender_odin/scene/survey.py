@@ -4,11 +4,15 @@ Blender draws, deforms and exports in single precision, whose steps are half a m
 An imported object keeps what was taken from its coordinates, in double precision, as a custom property.
 """
 
+from typing import Any, TypeVar
+
 import numpy as np
 from bpy.types import Scene
 
-from ..arrays import Array, Arrays
+from ..answers import FitAnswer
+from ..arrays import Array
 
+Answer = TypeVar("Answer", bound=FitAnswer)
 KEY = "odin_survey_origin"
 FAR = 100_000
 """In the file's unit. Past any site in millimetres, and short of any national grid in metres."""
@@ -26,12 +30,13 @@ def survey_origin(scene: Scene, place: Array) -> Array | None:
     return place.round() if origin is None and np.abs(place).max() >= FAR else origin
 
 
-def beside_its_scan(scene: Scene, result: Arrays) -> Arrays:
+def beside_its_scan(scene: Scene, result: Answer) -> Answer:
     """A registration of a file, moved as that file was when it was imported."""
     origin = known_origin(scene, result["joints"][0])
     if origin is None:
         return result
-    moved = {"hypothesis_trans": result["hypothesis_trans"] - origin / result["hypothesis_scale"][:, None]}
-    for key in result.keys() & {"clip_pelvis_world", "scenery_vertices"}:
-        moved[key] = result[key] - origin
-    return result | moved
+    moved: Any = dict(result)
+    moved["hypothesis_trans"] = result["hypothesis_trans"] - origin / result["hypothesis_scale"][:, None]
+    for key in moved.keys() & {"clip_pelvis_world", "scenery_vertices"}:
+        moved[key] = moved[key] - origin
+    return moved

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile, is_zipfile
 
 import numpy as np
 
@@ -18,8 +19,8 @@ from odin_engine.motion.motion import Motion
 from odin_engine.motion.retarget import retarget
 from odin_engine.motion.take import Take
 from odin_engine.progress import Progress
+from odin_engine.schema.arrays import Arrays, ImportedMotionArrays, MotionArrays, NaturalPoseArrays, merged
 
-Arrays = dict[str, np.ndarray]
 Settings = dict[str, Any]
 BUILT_IN_BODY = "odin"
 
@@ -38,8 +39,7 @@ def _shape_of(arrays: Arrays) -> files.ModelShape | None:
     return files.ModelShape(model, gender, arrays["betas"], arrays["model_pelvis_m"])
 
 
-def _for_scene(motion: Motion, actor: Actor) -> Arrays:
-    """In the body's own axes, where Y is up."""
+def _for_scene(motion: Motion, actor: Actor) -> MotionArrays:
     played = motion.on_joints(actor.names).turned(Z_UP_FROM["Y"].inv())
     return {"poses": played.poses, "pelvis_m": played.pelvis_m}
 
@@ -61,14 +61,13 @@ def import_motion(arrays: Arrays, settings: Settings, report: Progress) -> Array
     actor = _actor_of(arrays)
     with file_at(settings["path"], "read") as path:
         motion = files.read_motion(path, actor, settings["up"], settings["on_floor"], _shape_of(arrays))
-    # A `rate` of 0 in the answer means that the file gives none.
-    facts = {"rate": np.array(motion.rate or 0.0), "lies_down": np.array(motion.lies_down())}
+    file_rate, lies_down = np.array(motion.rate or 0.0), np.array(motion.lies_down())
     rate = (settings["use_file_rate"] and motion.rate) or settings["scene_rate"]
     # Resampled first, because a foot that is still in the file's frames may not be between them.
     motion = motion.at_rate(rate)
     if settings["lock_contacts"] and not motion.is_for_actor:
         motion = lock.lock_contacts(motion, actor, rate)
-    return _for_scene(motion, actor) | facts
+    return merged(ImportedMotionArrays(**_for_scene(motion, actor), rate=file_rate, lies_down=lies_down))
 
 
 def retarget_motion(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
@@ -80,18 +79,27 @@ def retarget_motion(arrays: Arrays, settings: Settings, report: Progress) -> Arr
         motion = actor.grounded(motion)
     if settings["lock_contacts"]:
         motion = lock.lock_contacts(motion, actor, take.rate)
-    return _for_scene(motion, actor)
+    return merged(_for_scene(motion, actor))
 
 
 def lock_contacts(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     actor, rate = _actor_of(arrays), settings["rate"]
-    return _for_scene(lock.lock_contacts(_from_scene(arrays, actor, rate), actor, rate), actor)
+    return merged(_for_scene(lock.lock_contacts(_from_scene(arrays, actor, rate), actor, rate), actor))
+
+
+def _refuse_to_replace_a_result(path: Path) -> None:
+    """They share a suffix, and the file browser offers the name of the scene, which is often the scan's."""
+    if is_zipfile(path):
+        with ZipFile(path) as archive:
+            if "hypothesis_poses.npy" in archive.namelist():
+                raise OdinError(f'"{path.name}" is a result of `odin register`. Choose another name.')
 
 
 def export_motion(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     actor = _actor_of(arrays)
     motion = _from_scene(arrays, actor, settings["rate"])
     with file_at(settings["path"], "written") as path:
+        _refuse_to_replace_a_result(path)
         if path.suffix.lower() == ".npz" and not settings["use_scene_rate"]:
             motion = motion.at_rate(files.add_on_rate(settings["rate"]))
         files.write_motion(path, motion, actor, settings["model"], _shape_of(arrays))
@@ -102,7 +110,7 @@ def naturalise(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
     from odin_engine.motion.naturalise import naturalised
 
     rotations, shift_m = naturalised(arrays["rotations"], _actor_of(arrays), **settings)
-    return {"rotations": rotations, "shift_m": shift_m}
+    return merged(NaturalPoseArrays(rotations=rotations, shift_m=shift_m))
 
 
 TASKS: dict[str, Callable[[Arrays, Settings, Progress], Arrays]] = {

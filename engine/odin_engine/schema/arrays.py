@@ -142,6 +142,36 @@ class ClipArrays(TypedDict):
     clip_names: Shaped[np.ndarray, " frames"]
 
 
+class FitAnswer(ResultArrays, BareArrays, BindingArrays, BodyArrays, PeopleArrays):
+    """What the worker gives for a fit."""
+
+
+class LoadedAnswer(FitAnswer):
+    size_is_known: Bool[np.ndarray, ""]
+
+
+class SequenceAnswer(FitAnswer, ClipArrays):
+    """The fit is the first frame's."""
+
+
+class MotionArrays(TypedDict):
+    """What the worker gives for a clip, in the body's own axes."""
+
+    poses: Float[np.ndarray, "frames joints 3"]
+    pelvis_m: Float[np.ndarray, "frames 3"]
+
+
+class ImportedMotionArrays(MotionArrays):
+    rate: Number
+    """0 where the file gives none."""
+    lies_down: Bool[np.ndarray, ""]
+
+
+class NaturalPoseArrays(TypedDict):
+    rotations: Float[np.ndarray, "22 3 3"]
+    shift_m: Float[np.ndarray, " 3"]
+
+
 FIT_KEYS = tuple(FitArrays.__annotations__)
 
 
