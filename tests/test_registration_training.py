@@ -1,4 +1,5 @@
 import json
+from copy import deepcopy
 
 import pytest
 import torch
@@ -22,6 +23,7 @@ from odin_engine.training import loop
 from odin_engine.training.clips import load_clips
 from odin_engine.training.optimiser import make_optimisers
 from odin_engine.training.poses import HARD_SQUEEZE_M, random_poses
+from odin_engine.training.precision import train_in_bfloat16
 from odin_engine.training.registration import run
 from odin_engine.training.registration.examples import Examples
 from odin_engine.training.registration.objectives import compact_loss
@@ -101,7 +103,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(clips, tmp_path, monkeyp
 
 
 def test_training_carries_on_from_the_shipped_weights_alone(clips, tmp_path):
-    train(clips, tmp_path, "--steps", "1", "--batch-size", "7", "--start", str(WEIGHTS_FILE))
+    train(clips, tmp_path, "--steps", "1", "--batch-size", "7", "--bfloat16", "--start", str(WEIGHTS_FILE))
     assert json.loads((tmp_path / "log.jsonl").read_text())["median_cm"] < 5
     before, after = load_file(WEIGHTS_FILE), load_file(tmp_path / "registration.safetensors")
     assert not torch.equal(before["summarise.weight"], after["summarise.weight"])
@@ -153,3 +155,12 @@ def test_a_run_that_began_in_the_first_format_resumes(clips, tmp_path):
     train(clips, tmp_path, "--steps", "2")
     assert json.loads((tmp_path / "log.jsonl").read_text())["median_cm"] < 8
     assert (tmp_path / "registration.safetensors").exists()
+
+
+def test_bfloat16_layers_change_the_loss_little_and_inference_not_at_all(clips, network):
+    batch, rounded = Examples(load_clips(clips)[0], network, 2, 0)[0], deepcopy(network)
+    time, noise = torch.tensor([0.2, 0.8]), torch.randn(2, 128, 3, generator=torch.manual_seed(0))
+    train_in_bfloat16(rounded)
+    exact = float(compact_loss(network, batch, time, noise))
+    assert 0 < abs(float(compact_loss(rounded.train(), batch, time, noise)) - exact) < 0.05 * exact
+    assert float(compact_loss(rounded.eval(), batch, time, noise)) == exact
