@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 
 from odin_engine.body.model import BodyModel
 from odin_engine.errors import OdinError
+from odin_engine.geometry.vectors import dots
 from odin_engine.rigging.cut import Cut, plan_cut
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
@@ -17,7 +18,7 @@ from odin_engine.rigging.limbs import invented_limbs
 from odin_engine.rigging.rebuild import CutScan, Rebuilt, SkinnedMesh, rebuild
 from odin_engine.rigging.scenery import scenery_of
 from odin_engine.rigging.skinning import INFLUENCES, strongest
-from odin_engine.rigging.triangles import all_corners, any_corner, dots, edge_keys, half_edges, mask_of
+from odin_engine.rigging.triangles import all_corners, any_corner, edge_keys, half_edges, mask_of
 from odin_engine.rigging.unpose import moved, unposing_motions
 from odin_engine.rigging.weights import Transfer, transfer_weights
 from odin_engine.rigging.welded import WeldedScan

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float
 
+from odin_engine.geometry.components import components
 from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.sampling import face_normals
+from odin_engine.geometry.vectors import dots, lengths
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.limbs import lost_hands, missing_limbs
 from odin_engine.rigging.triangles import (
     Points,
-    components,
-    dots,
     edge_lengths,
     geodesic_distances,
     group_means,
-    lengths,
     mask_of,
     nearest_sources,
 )

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_matrix, diags
 
+from odin_engine.geometry.components import components
 from odin_engine.rigging.remesh import remeshed
 from odin_engine.rigging.rims import Rims, open_edges
 from odin_engine.rigging.stitch import find_rungs, triangulated
@@ -17,7 +18,6 @@ from odin_engine.rigging.triangles import (
     all_corners,
     among,
     any_corner,
-    components,
     edge_keys,
     factorised,
     geodesic_distances,

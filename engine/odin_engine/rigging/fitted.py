@@ -14,17 +14,9 @@ from scipy.spatial import cKDTree
 
 from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import PART_NAMES, part_of
+from odin_engine.geometry.vectors import dots, lengths
 from odin_engine.rigging.skinning import Pose
-from odin_engine.rigging.triangles import (
-    Edges,
-    Faces,
-    Points,
-    dots,
-    lengths,
-    normals_and_areas,
-    quick_tree,
-    unique_edges,
-)
+from odin_engine.rigging.triangles import Edges, Faces, Points, normals_and_areas, quick_tree, unique_edges
 from odin_engine.schema.results import Hypothesis
 
 HEIGHT_M = 1.7

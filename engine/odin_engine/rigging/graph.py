@@ -9,15 +9,15 @@ from jaxtyping import Bool, Float, Int
 from scipy.sparse import csr_matrix, identity
 from scipy.spatial import cKDTree
 
+from odin_engine.geometry.components import components
+from odin_engine.geometry.vectors import dots
 from odin_engine.rigging.triangles import (
     Edges,
     Faces,
     Points,
     adjacency,
     all_corners,
-    components,
     cube_of,
-    dots,
     edge_keys,
     edges_of_keys,
     half_edges,

@@ -7,9 +7,10 @@ from jaxtyping import Bool, Float
 
 from odin_engine.geometry.planes import Slab, fullest_slab
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
+from odin_engine.geometry.vectors import lengths, unit
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.triangles import Points, lengths, unit
+from odin_engine.rigging.triangles import Points
 
 ON_BODY_M, CLEAR_OF_BODY_M = 0.035, 0.07
 """Most clothes lie within the first of the bare skin, and all but loose ones within the second."""

@@ -5,24 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
+from odin_engine.geometry.components import components
+from odin_engine.geometry.sampling import face_areas, face_normals, pick_by_weight, points_in
+from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.rims import Rims, open_edges, rim_shares, tidied, unpaired
 from odin_engine.rigging.triangles import (
     Edges,
     Faces,
     Points,
-    components,
-    dots,
     edge_keys,
     edge_lengths,
     group_means,
     half_edges,
-    lengths,
     mask_of,
     quick_tree,
     summed,
-    unit,
 )
 
 SAMPLE_AREA_M2, MOST_SAMPLES, SAMPLE_REACH_M = 4e-5, 80_000, 0.007
@@ -78,10 +76,6 @@ class Holes:
         edge = np.repeat(np.arange(len(counts)), counts)
         shares = ((np.arange(len(edge)) - (np.cumsum(counts) - counts)[edge]) / counts[edge])[:, None]
         return points[self.edges[edge, 0]] * (1 - shares) + points[self.edges[edge, 1]] * shares
-
-
-def face_areas(points: Points, faces: Faces) -> Float[np.ndarray, " faces"]:
-    return lengths(face_normals(points.astype(np.float32).take(faces, 0))) / 2
 
 
 def find_holes(

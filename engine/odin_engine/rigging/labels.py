@@ -12,10 +12,11 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
 from odin_engine.geometry.planes import within_reach
+from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import CLEAR_OF_BODY_M, ON_BODY_M, Ground
-from odin_engine.rigging.triangles import dots, geodesic_distances, lengths, mask_of, quick_tree, ramp, unit
+from odin_engine.rigging.triangles import geodesic_distances, mask_of, quick_tree, ramp
 
 ENCLOSING = 0.62
 """The share of all directions from a bone in which a garment lies. A seat with a back fills about half."""

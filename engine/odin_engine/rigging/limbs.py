@@ -5,10 +5,12 @@ from itertools import product
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from odin_engine.geometry.components import components
+from odin_engine.geometry.vectors import dots, lengths
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import Ground
-from odin_engine.rigging.triangles import components, dots, geodesic_distances, lengths
+from odin_engine.rigging.triangles import geodesic_distances
 
 UNSEEN_M = 0.03
 """Skin that is this far from the scan, even with its offsets, is not in it."""

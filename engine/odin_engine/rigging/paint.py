@@ -4,9 +4,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.spatial import cKDTree
 
+from odin_engine.geometry.vectors import lengths
 from odin_engine.rigging.filling import Filling
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.triangles import Points, lengths, ramp
+from odin_engine.rigging.triangles import Points, ramp
 
 INLAND_M = 0.01
 """Nearer a rim than this, the scan's colour is tinged by whatever touched it there."""

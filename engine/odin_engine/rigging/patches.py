@@ -7,6 +7,8 @@ from jaxtyping import Float, Int
 from scipy.sparse import diags
 from scipy.spatial import cKDTree
 
+from odin_engine.geometry.components import components
+from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.cut import Cut
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import STRENGTH
@@ -17,14 +19,10 @@ from odin_engine.rigging.triangles import (
     Points,
     adjacency,
     all_corners,
-    components,
-    dots,
     half_edges,
     laplacian,
-    lengths,
     quick_tree,
     screened,
-    unit,
 )
 
 NORMAL_REACH_M = 0.015

@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from odin_engine.geometry.sampling import face_areas
+from odin_engine.geometry.vectors import dots, lengths
 from odin_engine.rigging.blending import dense
 from odin_engine.rigging.cut import Cut
 from odin_engine.rigging.filling import Filling, fill
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.holes import FaceSamples, face_areas, find_holes
+from odin_engine.rigging.holes import FaceSamples, find_holes
 from odin_engine.rigging.paint import donors, lenders
 from odin_engine.rigging.patches import uncovered_patches
 from odin_engine.rigging.skinning import Joints, Pose, Weights, strongest
-from odin_engine.rigging.triangles import Faces, Points, dots, lengths, normals_and_areas, quick_tree, ramp
+from odin_engine.rigging.triangles import Faces, Points, normals_and_areas, quick_tree, ramp
 
 BARE_LIFT_M = (0.015, 0.005)
 """A patch lifted by the first is cloth, and is smooth. One lifted by the second is skin, with its anatomy."""

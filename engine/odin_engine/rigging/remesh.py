@@ -3,17 +3,16 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from odin_engine.geometry.vectors import dots, unit
 from odin_engine.rigging.triangles import (
     Faces,
     Points,
     adjacency,
     among,
-    dots,
     edge_keys,
     edge_lengths,
     half_edges,
     mask_of,
-    unit,
 )
 
 LONGEST_EDGE_M = 0.018

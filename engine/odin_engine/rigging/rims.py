@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from odin_engine.geometry.components import components
 from odin_engine.rigging.triangles import (
     Edges,
     Faces,
     Points,
     any_corner,
-    components,
     edge_keys,
     edge_lengths,
     edges_of_keys,

@@ -7,8 +7,9 @@ import torch
 from jaxtyping import Bool, Float, Int
 from scipy.spatial.transform import Rotation
 
+from odin_engine.geometry.vectors import unit
 from odin_engine.rigging.blending import blend, pose, unpose
-from odin_engine.rigging.triangles import Points, unit
+from odin_engine.rigging.triangles import Points
 
 INFLUENCES = 4
 """Joints to a vertex: what game engines take by default."""

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.triangles import Points, dots, geodesic_distances, lengths, ramp, unit
+from odin_engine.rigging.triangles import Points, geodesic_distances, ramp
 
 LEVEL_M = 0.04
 """The legs are looked at in slices of this height."""

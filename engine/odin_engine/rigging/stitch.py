@@ -11,8 +11,9 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial import cKDTree
 
+from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.rims import Rims
-from odin_engine.rigging.triangles import Faces, Points, among, dots, edge_keys, lengths, unit
+from odin_engine.rigging.triangles import Faces, Points, among, edge_keys
 
 LONGEST_RUNG_M, RUNG_SPACING_M = 0.06, 0.008
 """Two of the body's largest quads; and about one of its smallest."""

@@ -3,28 +3,16 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.sparse import coo_matrix, csr_matrix, diags
-from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import SuperLU, splu
 from scipy.spatial import cKDTree
 
 from odin_engine.geometry.sampling import face_normals
+from odin_engine.geometry.vectors import lengths, unit
 
 Points = Float[np.ndarray, "points 3"]
 Faces = Int[np.ndarray, "faces 3"]
 Edges = Int[np.ndarray, "edges 2"]
-
-
-def dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("...i,...i->...", first, second)
-
-
-def lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(dots(vectors, vectors))
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """A zero vector stays zero."""
-    return vectors / (lengths(vectors)[..., None] + 1e-30)
 
 
 def ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
@@ -113,11 +101,6 @@ def normals_and_areas(points: Points, faces: Faces) -> tuple[Points, Float[np.nd
 def adjacency(edges: Edges, strengths: np.ndarray | float, count: int) -> csr_matrix:
     one_way = coo_matrix((np.broadcast_to(strengths, len(edges)), edges.T), (count, count)).tocsr()
     return one_way + one_way.T
-
-
-def components(edges: Edges, count: int) -> Int[np.ndarray, " count"]:
-    graph = coo_matrix((np.ones(len(edges), bool), edges.T), (count, count))
-    return connected_components(graph, directed=False)[1]
 
 
 def geodesic_distances(

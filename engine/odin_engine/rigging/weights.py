@@ -6,21 +6,12 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.spatial import cKDTree
 
+from odin_engine.geometry.components import components
+from odin_engine.geometry.vectors import dots, lengths
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.skirts import Skirt, find_skirt
-from odin_engine.rigging.triangles import (
-    Edges,
-    Points,
-    components,
-    cube_of,
-    dots,
-    edge_lengths,
-    lengths,
-    mask_of,
-    quick_tree,
-    ramp,
-)
+from odin_engine.rigging.triangles import Edges, Points, cube_of, edge_lengths, mask_of, quick_tree, ramp
 
 NORMAL_REACH_M = 0.02
 """In a match, normals at a right angle count as about this much distance."""

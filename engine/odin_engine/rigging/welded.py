@@ -8,10 +8,12 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from odin_engine.errors import OdinError
+from odin_engine.geometry.components import components
+from odin_engine.geometry.vectors import dots
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import WELD_M, Graph, build_graph
 from odin_engine.rigging.ground import ON_BODY_M
-from odin_engine.rigging.triangles import Faces, Points, components, cube_of, dots, group_means, mask_of
+from odin_engine.rigging.triangles import Faces, Points, cube_of, group_means, mask_of
 from odin_engine.scan import Scan
 from odin_engine.schema.binding import Marks
 

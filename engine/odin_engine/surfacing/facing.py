@@ -6,8 +6,9 @@ from scipy.sparse import coo_matrix, diags
 from scipy.sparse.linalg import cg
 from scipy.spatial import cKDTree
 
+from odin_engine.geometry.vectors import dots, unit
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.triangles import Points, dots, unit
+from odin_engine.rigging.triangles import Points
 
 ON_BODY_M = 0.02
 """The body's say fades over this distance from it."""

@@ -5,11 +5,13 @@ from jaxtyping import Float
 from scipy.spatial import cKDTree
 
 from odin_engine.body.model import BodyModel
+from odin_engine.geometry.components import components
+from odin_engine.geometry.vectors import dots, lengths
 from odin_engine.progress import Progress, silent, within
 from odin_engine.resampling.options import MAX_RATIO, ResampleOptions
 from odin_engine.resampling.pipeline import resample
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.triangles import Faces, Points, components, dots, lengths, mask_of, normals_and_areas
+from odin_engine.rigging.triangles import Faces, Points, mask_of, normals_and_areas
 from odin_engine.scan import Scan
 from odin_engine.schema.results import Hypothesis
 from odin_engine.surfacing.facing import turned_outward
