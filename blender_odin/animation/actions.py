@@ -6,11 +6,12 @@ from typing import Any
 import bpy
 import numpy as np
 from bpy.types import Action, FCurve, Object, PoseBone
-from mathutils import Euler, Matrix, Quaternion
+from mathutils import Euler, Quaternion
 
 from ..arrays import Array, write
 from ..scene.drafts import draft
 from ..work import Progress, Work
+from .turns import quaternions_in, without_flips
 
 HAS_SLOTS = bpy.app.version >= (4, 4)
 ROTATION_CHANNELS = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}
@@ -47,9 +48,12 @@ def basis_tracks(posed: PoseBone, matrices: Array, parent_matrices: Array) -> li
     """The location and the rotation that give a bone these (frames, 4, 4), in the armature's space."""
     bone = posed.bone
     from_parent = np.array(bone.matrix_local.inverted() @ bone.parent.matrix_local)
-    bases = from_parent @ np.linalg.pinv(parent_matrices) @ matrices
-    quaternions = np.array([Matrix(basis).to_quaternion() for basis in bases.tolist()])
-    return [Track(posed.name, "location", bases[:, :3, 3]), rotation_track(posed, quaternions)]
+    # A bone under one that is scaled to zero may be anywhere.
+    is_flat = np.linalg.det(parent_matrices) == 0
+    bases = from_parent @ np.linalg.solve(
+        np.where(is_flat[:, None, None], np.eye(4), parent_matrices), matrices
+    )
+    return [Track(posed.name, "location", bases[:, :3, 3]), rotation_track(posed, quaternions_in(bases))]
 
 
 def draft_action(name: str, frames: Array, tracks: list[Track]) -> Work[Action]:
@@ -122,14 +126,3 @@ def find_curve(rig: Object, path: str, action: Action | None = None) -> FCurve |
     action = action or active_action(rig)
     channels = channels_of(action, rig) if action else None
     return next((curve for curve in channels.fcurves if curve.data_path == path), None) if channels else None
-
-
-def quaternions_of(axis_angles: Array) -> Array:
-    half = np.linalg.norm(axis_angles, axis=-1, keepdims=True) / 2
-    return np.concatenate([np.cos(half), axis_angles / 2 * np.sinc(half / np.pi)], axis=-1)
-
-
-def without_flips(turns: Array) -> Array:
-    """A quaternion and its negative are one rotation, but interpolating between them is a full spin."""
-    flips = np.cumprod(np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1))
-    return turns * np.concatenate([[1], flips])[:, None]

@@ -18,13 +18,13 @@ from .actions import (
     channels_of,
     draft_action,
     find_curve,
-    quaternions_of,
     rotation_channel,
     rotation_track,
     write_curve,
 )
 from .joints import BODY_JOINTS, Joints
 from .limbs import controlled_limbs
+from .turns import quaternions_of
 
 CLIPS = "odin_clips"
 """On the armature object, the actions that ODin has put on it or taken off it."""

@@ -10,9 +10,11 @@ from ..rig.members import members
 from ..rig.scale import units_per_metre
 from ..rig.skeleton import Z_UP_FROM_Y_UP
 from ..scene.meshes import mesh_in
-from .actions import Track, basis_tracks, quaternions_of, rotation_track
+from ..work import Progress, Work
+from .actions import Track, basis_tracks, rotation_track
 from .joints import Joints
 from .rest_shape import SCAN_KEY, root_from, shape_keys, shaped_skin
+from .turns import matrices_of, quaternions_of
 
 SHOE_M = np.array([0.03, 0.12, 0.05])
 """How far a shoe reaches beside, under and beyond the body's foot: a high heel, but no skirt or pedestal."""
@@ -51,23 +53,18 @@ def sampled_arrays(joints: Joints, bones: Array) -> Arrays:
 
 def changed_tracks(
     rig: Object, joints: Joints, before: Arrays, after: MotionArrays, always: set[str]
-) -> list[Track]:
+) -> Work[list[Track]]:
     """Keys that take the sampled motion to the engine's. The pelvis's parent keeps its own."""
-    bones, quaternions = rig.pose.bones, quaternions_of(after["poses"])
-    rotations = _matrices(quaternions)
+    bones, pelvis_turns = rig.pose.bones, matrices_of(quaternions_of(after["poses"][:, 0]))
     parent, pelvis = before["parent_and_pelvis"].swapaxes(0, 1)
     pelvis = joints.from_armature @ pelvis
-    pelvis[:, :3, :3] = rotations[:, 0] @ before["rotations"][:, 0].swapaxes(1, 2) @ pelvis[:, :3, :3]
+    pelvis[:, :3, :3] = pelvis_turns @ before["rotations"][:, 0].swapaxes(1, 2) @ pelvis[:, :3, :3]
     pelvis[:, :3, 3] = after["pelvis_m"]
     tracks = basis_tracks(bones[joints.bones[0]], np.linalg.inv(joints.from_armature) @ pelvis, parent)
-    changes = np.abs(rotations - before["rotations"]).max(axis=(0, 2, 3))
     for joint, name in enumerate(joints.bones[1:], 1):
-        if changes[joint] > UNCHANGED or name in always:
+        yield Progress("Comparing the keys", joint / len(joints.bones))
+        change = matrices_of(quaternions_of(after["poses"][:, joint])) - before["rotations"][:, joint]
+        if np.abs(change).max() > UNCHANGED or name in always:
             turns = after["poses"][:, joint] @ joints.axes[joint]
             tracks.append(rotation_track(bones[name], quaternions_of(turns)))
     return tracks
-
-
-def _matrices(quaternions: Array) -> Array:
-    cross = np.cross(np.eye(3), quaternions[..., None, 1:])
-    return np.eye(3) + 2 * quaternions[..., :1, None] * cross + 2 * cross @ cross

@@ -12,6 +12,7 @@ from ..rig.bones import ROOT, need_joints
 from ..rig.record import Record, armature_of
 from ..rig.scale import units_per_metre
 from ..rig.skeleton import Z_UP_FROM_Y_UP
+from .turns import unscaled
 
 BODY_JOINTS = 22
 """How many leading joints SMPL, SMPL-H and SMPL-X share."""
@@ -71,8 +72,3 @@ class Joints:
     def pelvis_location(self, pelvis_m: Array) -> Array:
         """The pelvis bone's own channel, with the root bone at rest."""
         return transform(np.linalg.inv(self.rest[0]), pelvis_m)
-
-
-def unscaled(matrices: Array) -> Array:
-    linear = matrices[..., :3, :3]
-    return linear / np.linalg.norm(linear, axis=-2, keepdims=True)

@@ -10,11 +10,12 @@ from ..arrays import Array, Arrays, read
 from ..errors import UserError
 from ..rig.record import armature_of
 from ..scene.editing import spare_scene
-from ..work import Work, in_batches
-from .joints import unscaled
+from ..work import Progress, Work, in_batches
+from .keyed import keyed_poses, only_keys_move
+from .turns import unscaled
 
-FRAMES_AT_ONCE = 20
-"""About a hundredth of a second of work, between which the interface runs."""
+FRAMES_AT_ONCE, KEYED_FRAMES_AT_ONCE = 50, 500
+"""A few hundredths of a second of work, between which the interface runs."""
 
 
 def scene_rate(context: Context) -> float:
@@ -58,6 +59,8 @@ def sample_bones(
         placement, bones = seen_in(context.evaluated_depsgraph_get())
         return digest(bones[None], placement)
 
+    stage = "Sampling the animation"
+    yield Progress(stage, 0.0)
     # In a scene of its own, so that no mesh is deformed and the user's frame and pose stay as they are.
     with spare_scene() as scene:
         for each in (armature, *keyed):
@@ -81,7 +84,14 @@ def sample_bones(
             keys = dict(zip((each.name for each in keyed), values, strict=True))
             return digest((np.linalg.inv(first) @ placements)[:, None] @ bones, first) | keys
 
-        batches = yield from in_batches("Sampling the animation", len(frames), FRAMES_AT_ONCE, sample)
+        shown = armature.evaluated_get(scene.view_layers[0].depsgraph)
+        if only_keys_move(armature, shown, names):
+            poses = yield from keyed_poses(armature, names, frames)
+            batches = yield from in_batches(
+                stage, len(frames), KEYED_FRAMES_AT_ONCE, lambda batch: digest(poses(batch), first)
+            )
+        else:
+            batches = yield from in_batches(stage, len(frames), FRAMES_AT_ONCE, sample)
     return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
 
 

@@ -1,11 +1,14 @@
 """Switching a limb between FK and IK without moving it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
+import numpy as np
 from bpy.types import Context, Object
-from mathutils import Matrix, Vector
+from mathutils import Matrix
 
+from ..arrays import Array, Arrays
 from ..errors import UserError
 from ..rig.editing import need_bones
 from ..rig.record import armature_of
@@ -13,6 +16,7 @@ from .bones import place, shown_pose
 from .controls import POLE_DISTANCE
 from .keys import auto_key, is_auto_keying, key_switch
 from .limbs import Limb, limbs_in_ik, need_controls
+from .turns import lengths, unit
 
 CLEARLY_BENT = 0.04
 """How far the joint stands out, in lengths of the limb, before its direction is taken for the pole's."""
@@ -63,7 +67,7 @@ def _snap_to_fk(context: Context, rig: Object, limbs: list[Limb]) -> list[str]:
 def _snap_to_ik(context: Context, rig: Object, limbs: list[Limb]) -> list[str]:
     wanted, bones, posed = shown_pose(context, rig), rig.pose.bones, []
     for limb in limbs:
-        placed = control_matrices(limb, wanted)
+        placed = {name: Matrix(each.tolist()) for name, each in control_matrices(limb, wanted).items()}
         if limb.rolls_in(rig):
             # The target and the toes take over what the roll gave.
             bones[limb.roll].matrix_basis = Matrix()
@@ -76,30 +80,34 @@ def _snap_to_ik(context: Context, rig: Object, limbs: list[Limb]) -> list[str]:
     solved = shown_pose(context, rig)
     for limb in limbs:
         for guide, matrix in guide_matrices(rig, limb, wanted).items():
-            place(bones[guide], matrix, solved)
+            place(bones[guide], Matrix(matrix.tolist()), solved)
             posed.append(guide)
     rig.update_tag()
     return posed
 
 
-def control_matrices(limb: Limb, pose: dict[str, Matrix]) -> dict[str, Matrix]:
-    """The target and the pole that hold the limb in this pose."""
-    start, joint, end = (pose[name].translation for name in limb.joints)
-    pole = _pole_position(start, joint, end, pose[limb.joints[0]].col[2].xyz)
-    return {limb.target: pose[limb.joints[2]], limb.pole: Matrix.Translation(pole)}
+def control_matrices(limb: Limb, pose: Mapping[str, Any]) -> Arrays:
+    """The target and the pole that hold the limb in this pose. Each bone is (4, 4) or (frames, 4, 4)."""
+    upper, lower, end = (np.asarray(pose[name], np.float64) for name in limb.joints)
+    pole = np.broadcast_to(np.eye(4), end.shape).copy()
+    pole[..., :3, 3] = _pole_position(
+        upper[..., :3, 3], lower[..., :3, 3], end[..., :3, 3], upper[..., :3, 2]
+    )
+    return {limb.target: end, limb.pole: pole}
 
 
-def guide_matrices(rig: Object, limb: Limb, pose: dict[str, Matrix]) -> dict[str, Matrix]:
-    upper, lower = (pose[joint] for joint in limb.joints[:2])
-    tail = lower @ Matrix.Translation((0, rig.pose.bones[limb.joints[1]].bone.length, 0))
+def guide_matrices(rig: Object, limb: Limb, pose: Mapping[str, Any]) -> Arrays:
+    upper, lower = (np.asarray(pose[joint], np.float64) for joint in limb.joints[:2])
+    tail = lower @ np.array(Matrix.Translation((0, rig.pose.bones[limb.joints[1]].bone.length, 0)))
     return dict(zip(limb.guides, (upper, lower, tail), strict=True))
 
 
-def _pole_position(start: Vector, joint: Vector, end: Vector, upper_z: Vector) -> Vector:
+def _pole_position(start: Array, joint: Array, end: Array, upper_z: Array) -> Array:
     """In the limb's plane. A straight limb has none, so there it passes smoothly to the upper bone's own."""
-    length = (joint - start).length + (end - joint).length
-    actual, natural = (each - each.project(end - start) for each in (joint - start, -upper_z))
-    natural.normalize()
-    share = min(max(actual.dot(natural) / (CLEARLY_BENT * length), 0), 1)
-    outward = natural.lerp(actual.normalized(), share).normalized()
-    return start + (joint - start).project(end - start) + outward * (actual.length + POLE_DISTANCE * length)
+    length, line = lengths(joint - start) + lengths(end - joint), unit(end - start)
+    actual, natural = (
+        each - line * (each * line).sum(-1, keepdims=True) for each in (joint - start, -upper_z)
+    )
+    share = ((actual * unit(natural)).sum(-1, keepdims=True) / (CLEARLY_BENT * length)).clip(0, 1)
+    outward = unit((1 - share) * unit(natural) + share * unit(actual))
+    return joint - actual + outward * (lengths(actual) + POLE_DISTANCE * length)

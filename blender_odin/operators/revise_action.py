@@ -46,7 +46,7 @@ class LockContacts(EngineOperator):
                 raise UserError(f'"{name}" was changed while ODin worked.')
             revision, in_ik = Revision.of(rig), _limbs_using_ik(rig)
             solved = {joint for limb in in_ik for joint in limb.posed_joints(rig)}
-            yield from revision.write(changed_tracks(rig, joints, before, after, always=solved))
+            yield from revision.write((yield from changed_tracks(rig, joints, before, after, always=solved)))
             if in_ik:
                 revision.set_switches(in_ik, 0.0)
                 yield from bake_to_ik(context, revision, in_ik)

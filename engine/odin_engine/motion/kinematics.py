@@ -28,7 +28,7 @@ def forward_kinematics(motion: Motion, rest_m: dict[str, Vectors]) -> Posed:
     for name in motion.names[1:]:
         parent = PARENT[name]
         turns[name] = turns[parent] @ rotations[name]
-        places_m[name] = places_m[parent] + turns[parent] @ (rest_m[name] - rest_m[parent])
+        places_m[name] = places_m[parent] + turned(turns[parent], rest_m[name] - rest_m[parent])
     return Posed(turns, places_m)
 
 
@@ -38,6 +38,11 @@ def to_matrices(rotvecs: Vectors) -> Matrices:
 
 def to_rotvecs(matrices: Matrices) -> Vectors:
     return Rotation.from_matrix(matrices.reshape(-1, 3, 3)).as_rotvec().reshape(matrices.shape[:-1])
+
+
+def turned(turns: Matrices, vector: Vectors) -> Vectors:
+    """One vector by every turn, in one matrix product."""
+    return (turns.reshape(-1, 3) @ vector).reshape(turns.shape[:-1])
 
 
 def inverse(turns: Matrices) -> Matrices:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation
 
 from odin_engine.body.skeleton import (
@@ -69,9 +69,9 @@ class Motion:
         last, step = len(self.poses) - 1, self.rate / rate
         times = (step * np.arange(round(last / step) + 1)).clip(max=last)
         before, after, share = np.floor(times).astype(int), np.ceil(times).astype(int), times[:, None] % 1
-        start, end = (Rotation.from_rotvec(self.poses[each].reshape(-1, 3)) for each in (before, after))
-        partway = (start.inv() * end).as_rotvec() * share.repeat(len(self.names), axis=0)
-        poses = (start * Rotation.from_rotvec(partway)).as_rotvec().reshape(len(times), -1, 3)
+        poses = np.empty((len(times), len(self.names), 3))
+        for joint in range(len(self.names)):
+            poses[:, joint] = _between(self.poses[:, joint], before, after, share[:, 0])
         pelvis_m = (1 - share) * self.pelvis_m[before] + share * self.pelvis_m[after]
         return replace(self, poses=poses, pelvis_m=pelvis_m, rate=rate)
 
@@ -79,3 +79,19 @@ class Motion:
         """Whether the trunk is level for most of the clip, as it is when the wrong axis is taken for up."""
         upright = Rotation.from_rotvec(self.poses[:, 0]).apply([0, 1, 0])[:, 2]
         return bool(np.percentile(upright, UPRIGHT_PERCENTILE) < UPRIGHT_COSINE)
+
+
+def _between(
+    poses: Float[np.ndarray, "frames 3"],
+    before: Int[np.ndarray, " times"],
+    after: Int[np.ndarray, " times"],
+    share: Float[np.ndarray, " times"],
+) -> Float[np.ndarray, "times 3"]:
+    """Spherical interpolation. Composing scipy's rotations takes five times as long."""
+    quaternions = Rotation.from_rotvec(poses).as_quat().T.copy()
+    start, end = quaternions.take(before, 1), quaternions.take(after, 1)
+    cosines = np.einsum("at,at->t", start, end)
+    angles = np.arccos(np.abs(cosines).clip(max=1)) + 1e-12
+    blend = np.sin((1 - share) * angles) * start + np.copysign(np.sin(share * angles), cosines) * end
+    sines = np.sqrt(np.einsum("at,at->t", blend[:3], blend[:3])) + 1e-300
+    return (blend[:3] * np.copysign(2 * np.arctan2(sines, np.abs(blend[3])) / sines, blend[3])).T

@@ -13,7 +13,16 @@ from odin_engine.motion.actor import Actor
 from odin_engine.motion.contacts.detection import Contacts
 from odin_engine.motion.contacts.limbs import BALL, Limb, fingers_of
 from odin_engine.motion.contacts.signals import Mask, Signal, eased, lasting, runs, velocity
-from odin_engine.motion.kinematics import Matrices, Posed, Vectors, inverse, swing, to_matrices, to_rotvecs
+from odin_engine.motion.kinematics import (
+    Matrices,
+    Posed,
+    Vectors,
+    inverse,
+    swing,
+    to_matrices,
+    to_rotvecs,
+    turned,
+)
 from odin_engine.motion.motion import PARENT
 
 DOWN, STANDING = np.array([0.0, 0, -1]), Z_UP_FROM["Y"].as_matrix()
@@ -52,20 +61,24 @@ class Goal:
 def goal_of(limb: Limb, contacts: Contacts, posed: Posed, actor: Actor, rate: float) -> Goal:
     _, middle, end = limb.joints
     turns, digits = (_steady_foot if limb.is_leg else _steady_hand)(limb, contacts, posed, actor, rate)
-    pads = pads_about_end(limb, turns, digits, actor)
+    if not (contacts.touching | contacts.kneeling).any():
+        return Goal(limb, contacts, turns, digits, posed.places_m[end], posed.places_m[middle])
+    pads = limb.pads(posed_about_end(limb, turns, digits, actor))
     end_m = _rolled(posed.places_m[end], pads, _pivots(limb, pads, posed, rate), contacts)
     goal = Goal(limb, contacts, turns, digits, end_m, posed.places_m[middle])
     return _kneeling(goal, posed, -pads[..., 2].min(axis=1), rate) if contacts.kneeling.any() else goal
 
 
-def pads_about_end(limb: Limb, turns: Matrices, digits: dict[str, Vectors], actor: Actor) -> Vectors:
-    """(frames, pads, 3), from the wrist or the ankle, along the world's axes."""
+def posed_about_end(limb: Limb, turns: Matrices, digits: dict[str, Vectors], actor: Actor) -> Posed:
+    """The hand or the foot, from the wrist or the ankle, along the world's axes."""
     posed = Posed({limb.joints[2]: turns}, {limb.joints[2]: np.zeros((len(turns), 3))})
     for name, poses in digits.items():
         parent = PARENT[name]
         posed.turns[name] = posed.turns[parent] @ to_matrices(poses)
-        posed.places_m[name] = posed.places_m[parent] + posed.turns[parent] @ (actor[name] - actor[parent])
-    return limb.pads(posed)
+        posed.places_m[name] = posed.places_m[parent] + turned(
+            posed.turns[parent], actor[name] - actor[parent]
+        )
+    return posed
 
 
 def _pivots(limb: Limb, pads: Vectors, posed: Posed, rate: float) -> Int[np.ndarray, " steps"]:
@@ -187,7 +200,8 @@ def _open_pose(finger: str, actor: Actor) -> Vectors:
 
 def _palm(arm: Limb, opened: dict[str, Vectors], actor: Actor) -> Vectors:
     """The way that the open hand faces when it rests on a table, in the zero pose's axes."""
-    pads = pads_about_end(arm, np.eye(3)[None], {name: pose[None] for name, pose in opened.items()}, actor)[0]
+    digits = {name: pose[None] for name, pose in opened.items()}
+    pads = arm.pads(posed_about_end(arm, np.eye(3)[None], digits, actor))[0]
     if len(pads) < 4:
         return STANDING.T @ DOWN
     # The face of the hull that a line from the middle leaves by, going down.

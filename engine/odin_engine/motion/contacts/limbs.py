@@ -44,16 +44,17 @@ class Limb:
         return self.knee_radius_m is not None
 
     def pads(self, posed: Posed) -> Float[np.ndarray, "frames pads 3"]:
-        return np.hstack(
-            [
-                posed.places_m[joint][:, None] + offsets @ posed.turns[joint].swapaxes(1, 2)
-                for joint, offsets in self.pads_m.items()
-            ]
-        )
+        # With the pads last in memory, which makes each joint one matrix product.
+        places = np.empty((len(posed.turns[self.joints[2]]), 3, sum(map(len, self.pads_m.values()))))
+        ends = np.cumsum([len(offsets) for offsets in self.pads_m.values()])
+        for (joint, offsets), part in zip(self.pads_m.items(), np.split(places, ends[:-1], 2), strict=True):
+            carried = (posed.turns[joint].reshape(-1, 3) @ offsets.T).reshape(part.shape)
+            np.add(carried, posed.places_m[joint][..., None], out=part)
+        return places.swapaxes(1, 2)
 
     def clearance_m(self, posed: Posed) -> Float[np.ndarray, " frames"]:
         lowest = [
-            posed.places_m[joint][:, 2] + (posed.turns[joint][:, 2] @ offsets.T).min(axis=1)
+            posed.places_m[joint][:, 2] + (offsets @ posed.turns[joint][:, 2].T.copy()).min(axis=0)
             for joint, offsets in self.pads_m.items()
         ]
         return np.min(lowest, axis=0)

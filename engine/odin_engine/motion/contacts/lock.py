@@ -20,9 +20,10 @@ PLATFORM_M = 0.17
 def lock_contacts(motion: Motion, actor: Actor, rate: float) -> Motion:
     """The clip on the actor's joints, with whatever is planted still and on the floor at Z = 0."""
     motion, limbs = motion.on_joints(actor.names), limbs_of(actor)
-    platform_m = _platform_m(limbs, actor.posed(motion))
-    motion = motion.raised(-platform_m)
     posed = actor.posed(motion)
+    if platform_m := _platform_m(limbs, posed):
+        motion = motion.raised(-platform_m)
+        posed = actor.posed(motion)
 
     contacts = detect_contacts(limbs, posed, rate)
     goals = [goal_of(limb, each, posed, actor, rate) for limb, each in zip(limbs, contacts, strict=True)]

@@ -90,16 +90,20 @@ def _terms(goal: Goal, posed: Posed, moves: Signal, rate: float) -> Iterator[Ter
 
     def along(directions: Vectors, residuals: Signal, weights: Signal) -> Term:
         """A residual for each frame, which grows as the limb's first joint moves in that direction."""
-        rows = weights[:, None] * np.hstack([directions, np.cross(arm, directions)])
-        layout = np.arange(rows.size), np.arange(0, rows.size + 1, 6)
-        return sparse.csr_matrix((rows.ravel(), *layout)), weights * residuals
+        frames = np.flatnonzero(weights)
+        rows = weights[frames, None] * np.hstack(
+            [directions[frames], np.cross(arm[frames], directions[frames])]
+        )
+        layout = (6 * frames[:, None] + np.arange(6)).ravel(), 6 * np.cumsum(np.append(0, weights != 0))
+        return sparse.csr_matrix((rows.ravel(), *layout), (len(arm), moves.size)), weights * residuals
 
     wanted = start + np.where(kneeling[:, None], goal.knee_m - middle, goal.end_m - end)
     for axis, weight in zip(np.eye(3), FOLLOW, strict=True):
         yield along(np.tile(axis, (len(arm), 1)), (moved - wanted) @ axis, weight * held)
 
     upper, lower = float(lengths(middle[0] - start[0])), float(lengths(end[0] - middle[0]))
-    yield along(unit(moved - goal.knee_m), lengths(moved - goal.knee_m) - upper, FIRM * kneeling)
+    if kneeling.any():
+        yield along(unit(moved - goal.knee_m), lengths(moved - goal.knee_m) - upper, FIRM * kneeling)
 
     outward, span = unit(moved - goal.end_m), lengths(moved - goal.end_m)
     captured = bend_at(lengths(end - start), upper, lower)
@@ -110,7 +114,7 @@ def _terms(goal: Goal, posed: Posed, moves: Signal, rate: float) -> Iterator[Ter
     bend = bend_at(np.minimum(span, reach), upper, lower)
     slope = -np.minimum(span, reach) / (upper * lower * np.sin(np.minimum(bend, np.pi / 2)))
     change = bend + slope * (span - reach).clip(min=0) - np.hypot(captured, STRAIGHTEST)
-    jacobian, residuals = along(slope[:, None] * outward, change, np.full(len(arm), KNEE_SMOOTH_M))
+    jacobian, residuals = along(slope[:, None] * outward, change, KNEE_SMOOTH_M * held)
     pops = (KNEE_SMOOTH_S * rate) ** 2 * differences(len(arm), 2)
     pops = pops[abs(pops) @ ~held == 0]
     yield pops @ jacobian, pops @ residuals

@@ -6,7 +6,7 @@ import numpy as np
 
 from odin_engine.geometry.vectors import dots, unit
 from odin_engine.motion.actor import Actor
-from odin_engine.motion.contacts.goals import Goal, pads_about_end
+from odin_engine.motion.contacts.goals import Goal, posed_about_end
 from odin_engine.motion.contacts.signals import Mask, Signal, eased
 from odin_engine.motion.kinematics import Matrices, Posed, Vectors, inverse, swing, to_matrices, to_rotvecs
 from odin_engine.motion.motion import PARENT
@@ -29,7 +29,7 @@ def span_at(bend: Signal, upper: float, lower: float) -> Signal:
 def reach(goal: Goal, posed: Posed, actor: Actor, rate: float) -> dict[str, Vectors]:
     """New poses for the limb's joints, or none if it stays clear of the floor."""
     first = goal.limb.joints[0]
-    lowest_m = -pads_about_end(goal.limb, goal.turns, goal.digits, actor)[..., 2].min(axis=1)
+    lowest_m = -goal.limb.clearance_m(posed_about_end(goal.limb, goal.turns, goal.digits, actor))
     known, end_m = goal.is_held, goal.end_m
     for _ in range(LIFTS):
         upper, lower, reached_m = _solve(goal, posed, end_m, known, rate)

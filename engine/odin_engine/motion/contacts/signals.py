@@ -1,5 +1,7 @@
 """Values over the frames of a clip: their runs, their speed, and smooth ways between known ones."""
 
+from functools import lru_cache
+
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage, sparse
@@ -34,6 +36,7 @@ def velocity(values: Signal, rate: float) -> Signal:
     return np.gradient(_blurred(values, rate), axis=0) * rate if len(values) > 1 else np.zeros_like(values)
 
 
+@lru_cache(maxsize=2)
 def differences(frames: int, order: int) -> sparse.csr_matrix:
     matrix = sparse.identity(frames, format="csr")
     for _ in range(min(order, frames)):
@@ -41,13 +44,20 @@ def differences(frames: int, order: int) -> sparse.csr_matrix:
     return matrix
 
 
+@lru_cache(maxsize=1)
+def _fading_energy(frames: int, rate: float) -> sparse.csr_matrix:
+    slope, bend = ((FADE_S * rate) ** order * differences(frames, order) for order in (1, 2))
+    return (sparse.identity(frames) + 2 * slope.T @ slope + bend.T @ bend).tocsr()
+
+
 def eased(values: Signal, known: Mask, rate: float) -> Signal:
     """The known frames' values. Between them, a critically damped way to zero with no jump in speed."""
     result, free = np.zeros_like(values), ~known
     result[known] = values[known]
     if known.any() and free.any():
-        slope, bend = ((FADE_S * rate) ** order * differences(len(known), order) for order in (1, 2))
-        energy = (sparse.identity(len(known)) + 2 * slope.T @ slope + bend.T @ bend).tocsr()[free]
+        energy = _fading_energy(len(known), rate)[free]
         pull = energy @ result.reshape(len(known), -1)
-        result[free] = spsolve(energy[:, free].tocsc(), -pull).reshape(result[free].shape)
+        result[free] = spsolve(energy[:, free].tocsc(), -pull, permc_spec="NATURAL").reshape(
+            result[free].shape
+        )
     return result
