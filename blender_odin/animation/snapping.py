@@ -10,7 +10,8 @@ from mathutils import Matrix
 
 from ..arrays import Array, Arrays
 from ..errors import UserError
-from ..rig.editing import need_bones
+from ..rig.editing import need_bones, unevaluated
+from ..rig.members import members
 from ..rig.record import armature_of
 from .bones import place, shown_pose
 from .controls import POLE_DISTANCE
@@ -26,7 +27,8 @@ def switch(context: Context, rig: Object, limbs: list[Limb], to_ik: bool) -> Non
     need_controls(rig, limbs)
     need_pose_position(rig)
     before = [rig[limb.switch] for limb in limbs]
-    auto_key(context, rig, (_snap_to_ik if to_ik else _snap_to_fk)(context, rig, limbs))
+    with unevaluated(members(rig, "scan")):
+        auto_key(context, rig, (_snap_to_ik if to_ik else _snap_to_fk)(context, rig, limbs))
     for limb, old in zip(limbs, before, strict=True):
         if is_auto_keying(context):
             rig[limb.switch] = old
@@ -45,11 +47,12 @@ def in_fk(context: Context, rig: Object, changing: list[str]) -> Iterator[None]:
     limbs = limbs_in_ik(rig)
     need_bones(rig, changing)
     need_controls(rig, limbs)
-    _snap_to_fk(context, rig, limbs)
-    try:
-        yield
-    finally:
-        controls = _snap_to_ik(context, rig, limbs)
+    with unevaluated(members(rig, "scan")):
+        _snap_to_fk(context, rig, limbs)
+        try:
+            yield
+        finally:
+            controls = _snap_to_ik(context, rig, limbs)
     auto_key(context, rig, changing + controls)
 
 
@@ -79,8 +82,8 @@ def _snap_to_ik(context: Context, rig: Object, limbs: list[Limb]) -> list[str]:
         rig[limb.switch] = 1.0
     solved = shown_pose(context, rig)
     for limb in limbs:
-        for guide, matrix in guide_matrices(rig, limb, wanted).items():
-            place(bones[guide], Matrix(matrix.tolist()), solved)
+        for guide, rows in guide_matrices(rig, limb, wanted).items():
+            place(bones[guide], Matrix(rows.tolist()), solved)
             posed.append(guide)
     rig.update_tag()
     return posed

@@ -6,7 +6,8 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
-from ..animation.actions import Track, draft_action, without_flips
+from ..animation.actions import Track, draft_action
+from ..animation.turns import without_flips
 from ..arrays import Array
 from ..rig.record import armature_of
 from ..work import Work

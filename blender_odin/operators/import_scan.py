@@ -15,9 +15,11 @@ from ..errors import UserError
 from ..scene import survey
 from ..scene.editing import all_or_nothing
 from ..scene.importers import add_texture, import_with_blender
+from ..scene.polygons import NO_POLYGONS, Polygons
 from ..scene.scans import add_scan, middle_and_size
 from ..scene.splats import add_splats
 from ..scene.upright import TURNS, up_in_scan
+from ..work import Work
 from .base import Status
 from .engine_operator import EngineOperator
 from .up_axis import UpAxis
@@ -83,7 +85,12 @@ class ImportScan(ImportHelper, UpAxis, EngineOperator):
         return [self.step(Path(bpy.path.abspath(self.filepath)).absolute())]
 
     def step(self, path: Path) -> Step:
-        def write(context: Context, scan: Arrays) -> list[Object]:
+        def prepare(context: Context, scan: Arrays) -> Work[tuple[Arrays, Polygons]]:
+            polygons = Polygons.padded(scan["faces"]) if "faces" in scan else NO_POLYGONS
+            return scan, (yield from polygons.with_edges())
+
+        def write(context: Context, drafts: tuple[Arrays, Polygons]) -> list[Object]:
+            scan, polygons = drafts
             if scan["for_blender"]:
                 try:
                     with all_or_nothing(context):
@@ -95,15 +102,15 @@ class ImportScan(ImportHelper, UpAxis, EngineOperator):
             middle, _ = middle_and_size(scan["points"])
             origin = survey.survey_origin(context.scene, middle) if self.to_origin else None
             if origin is None:
-                return [add_file_scan(context, path, scan, self.up_of(path, scan))]
+                return [add_file_scan(context, path, scan, polygons, self.up_of(path, scan))]
             scan = scan | {"points": scan["points"] - origin}
-            added = add_file_scan(context, path, scan, "Z" if self.up == "AUTO" else self.up)
+            added = add_file_scan(context, path, scan, polygons, "Z" if self.up == "AUTO" else self.up)
             added[survey.KEY] = origin.tolist()
             place = ", ".join(f"{value:.0f}" for value in origin)
             self.report({"INFO"}, f'"{added.name}" was moved so that its point ({place}) is at the origin.')
             return [added]
 
-        return Step(path.name, Request("read", {"path": str(path), "columns": self.columns}), write)
+        return Step(path.name, Request("read", {"path": str(path), "columns": self.columns}), write, prepare)
 
     def up_of(self, path: Path, scan: Arrays) -> str:
         if self.up == "AUTO" and path.suffix.lower() not in KNOWN_UP:
@@ -114,11 +121,11 @@ class ImportScan(ImportHelper, UpAxis, EngineOperator):
         return self.up
 
 
-def add_file_scan(context: Context, path: Path, scan: Arrays, up: str) -> Object:
+def add_file_scan(context: Context, path: Path, scan: Arrays, polygons: Polygons, up: str) -> Object:
     if "uvs" in scan and (scan["image_of_face"] >= 0).all():
         # Exporters would multiply the texture by them.
         scan = {key: values for key, values in scan.items() if key != "colours"}
-    added = add_scan(context, path.stem, scan)
+    added = add_scan(context, path.stem, scan, polygons)
     if "uvs" in scan:
         add_texture(added, scan)
     if "splat_harmonics" in scan:

@@ -115,10 +115,10 @@ def _meshes(scan: Scan, patchwork: Patchwork) -> Work[list[Stitched]]:
     if scan.pieces:
         return (yield from stitch(scan.pieces, patchwork, scan.colours))
     yield Progress("Building the scan", 0.0)
-    return [_plain_mesh(scan.name, patchwork)]
+    return [(yield from _plain_mesh(scan.name, patchwork))]
 
 
-def _plain_mesh(name: str, patchwork: Patchwork) -> Stitched:
+def _plain_mesh(name: str, patchwork: Patchwork) -> Work[Stitched]:
     """With only the colours that a result file has."""
     polygons, numbers = Polygons.padded(patchwork.faces), np.arange(len(patchwork.rest))
     rebuilt = patchwork.face_source < 0
@@ -126,7 +126,9 @@ def _plain_mesh(name: str, patchwork: Patchwork) -> Stitched:
     traits = [patchwork.scanned, patchwork.rest, *colours]
     twins = first_twins(polygons, np.full(len(numbers), rebuilt.any()), traits)
     rows = np.flatnonzero(twins == numbers)
-    polygons = Polygons(np.searchsorted(rows, twins)[polygons.vertices], polygons.sizes)
+    polygons = yield from Polygons(
+        np.searchsorted(rows, twins)[polygons.vertices], polygons.sizes
+    ).with_edges()
     mesh: Mesh = draft(polygon_mesh(name, patchwork.rest[rows], polygons))
     if patchwork.colours is not None:
         mesh.materials.append(attribute_material(name, COLOUR_LAYER))

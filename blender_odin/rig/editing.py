@@ -28,6 +28,22 @@ def need_bones(rig: Object, names: Iterable[str]) -> None:
 
 
 @contextmanager
+def unevaluated(objects: Iterable[Object]) -> Iterator[None]:
+    """Disable these for a block that would otherwise have Blender skin them again at each of its steps."""
+    enabled = [each for each in objects if each.visible_get() and not (each.library or each.override_library)]
+    selected = [each for each in enabled if each.select_get()]
+    for each in enabled:
+        each.hide_viewport = True
+    try:
+        yield
+    finally:
+        for each in enabled:
+            each.hide_viewport = False
+        for each in selected:
+            each.select_set(True)
+
+
+@contextmanager
 def editing(context: Context, rig: Object) -> Iterator[ArmatureEditBones]:
     """The rig's edit bones. The mode, the selection and what is hidden are put back afterwards."""
     objects, armature = context.view_layer.objects, armature_of(rig)
@@ -42,10 +58,13 @@ def editing(context: Context, rig: Object) -> Iterator[ArmatureEditBones]:
                 f'"{rig.name}" is in a hidden collection or disabled, so its bones cannot be changed.'
             )
         select_only(context, [rig])
-        set_mode(context, "EDIT")
-        yield armature.edit_bones
+        with unevaluated(rig.children):
+            try:
+                set_mode(context, "EDIT")
+                yield armature.edit_bones
+            finally:
+                set_mode(context, "OBJECT")
     finally:
-        set_mode(context, "OBJECT")
         armature.use_mirror_x = mirrors
         select_only(context, selected)
         objects.active = active

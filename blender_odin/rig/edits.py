@@ -53,9 +53,6 @@ class _Carrier:
         self.same_mesh = len(before.vertices) == len(after.vertices) and np.array_equal(
             read_integers(before, ".corner_vert"), read_integers(after, ".corner_vert")
         )
-        self.same_edges = self.same_mesh and np.array_equal(
-            read_integers(before, ".corner_edge"), read_integers(after, ".corner_edge")
-        )
         self.rows = np.arange(len(after.vertices)) if self.same_mesh else self._rows_by_source(part)
         """For each new vertex, the old one that it takes after, or -1."""
 
@@ -77,6 +74,13 @@ class _Carrier:
         """From the old vertices to the new. What was on those that are gone, or were rebuilt, is lost."""
         self.whole &= not np.delete(values, self.rows[self.rows >= 0], axis=0).any()
         return np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])[self.rows]
+
+    def _by_edge(self, values: Array) -> Array:
+        """The same faces may have their edges in another order."""
+        before, after = (read_integers(mesh_in(each), ".corner_edge") for each in (self.old, self.new))
+        moved = np.zeros((len(mesh_in(self.new).edges), values.shape[1]), values.dtype)
+        moved[after] = values[before]
+        return moved
 
     def carry_strokes(self, weights: Weights, joints: list[str | None]) -> Work[None]:
         yield Progress("Looking for your edits", 0.5)
@@ -118,8 +122,10 @@ class _Carrier:
                 continue
             if layer.name == _FLAT and len(np.unique(layer.values)) == 1:
                 layer.holding(np.full(len(mesh.polygons), layer.values[0, 0])).write(mesh)
-            elif self.same_edges if layer.domain == "EDGE" else self.same_mesh:
-                layer.write(mesh)
+            elif self.same_mesh:
+                layer.holding(self._by_edge(layer.values) if layer.domain == "EDGE" else layer.values).write(
+                    mesh
+                )
             elif layer.domain == "POINT" and layer.name not in mesh.attributes and self._takes_point_values():
                 layer.holding(self._moved(layer.values)).write(mesh)
             else:

@@ -33,7 +33,12 @@ def polygon_mesh(name: str, points: Array, polygons: Polygons) -> Mesh:
         corner_vertices: Any = mesh.attributes[".corner_vert"]
         write(corner_vertices.data, "value", polygons.vertices, np.int32)
         write(mesh.polygons, "loop_start", polygons.starts, np.int32)
-        mesh.update(calc_edges=True)
+        if polygons.edges:
+            attributes: Any = mesh.attributes
+            mesh.edges.add(len(polygons.edges[0]))
+            for name, values in zip((".edge_verts", ".corner_edge"), polygons.edges, strict=True):
+                write(attributes[name].data, "value", values, np.int32)
+        mesh.update(calc_edges=not polygons.edges)
         mesh.shade_smooth()
     return mesh
 

@@ -9,15 +9,16 @@ from bpy.types import Context, Mesh, Object
 from ..arrays import Array, Arrays, write
 from .editing import add_object, select_only
 from .materials import attribute_material
-from .meshes import COLOUR_LAYER, add_colours, new_mesh, point_radius, show_as_points
+from .meshes import COLOUR_LAYER, add_colours, point_radius, polygon_mesh, show_as_points
+from .polygons import NO_POLYGONS, Polygons
 
 OWN_ORIGIN_PAST_SIZES = 10
 
 
-def add_scan(context: Context, name: str, scan: Arrays) -> Object:
-    """`points`, in world space, with any `faces`, `normals` and linear `colours`."""
+def add_scan(context: Context, name: str, scan: Arrays, polygons: Polygons = NO_POLYGONS) -> Object:
+    """`points`, in world space, with any `normals` and linear `colours`."""
     origin = origin_for(scan["points"])
-    mesh = new_mesh(name, scan["points"] - origin, scan.get("faces"))
+    mesh = polygon_mesh(name, scan["points"] - origin, polygons)
     if "normals" in scan:
         normals: Any = mesh.attributes.new("normal", "FLOAT_VECTOR", "POINT")
         write(normals.data, "vector", scan["normals"])

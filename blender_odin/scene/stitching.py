@@ -139,7 +139,8 @@ class _Stitcher:
         painted = None
         if self._continues:
             painted = yield from paint_rebuilt(piece, patchwork, self._donor_triangles[:, 0], metre)
-        mesh = draft(polygon_mesh(piece.name, patchwork.rest.take(self.rows, 0), self.polygons))
+        polygons = yield from self.polygons.with_edges()
+        mesh = draft(polygon_mesh(piece.name, patchwork.rest.take(self.rows, 0), polygons))
         for material in (*piece.materials, *(painted.materials if painted else ())):
             mesh.materials.append(material)
         for place, layer in enumerate(piece.layers):

@@ -170,7 +170,8 @@ def load_result(arrays: Arrays, settings: Settings, report: Progress) -> Arrays:
             raise OdinError(
                 f'"{path.name}" is not a result of `odin register`. For motion, use Import Motion.'
             )
-        result = dict(archive)
+        unused = ("scan_",) if "character_rest" in archive else ()
+        result = {key: archive[key] for key in archive if not key.startswith(unused)}
     if result["format_version"] != FORMAT_VERSION:
         raise OdinError(f'"{path.name}" was written by another version of ODin.')
     files = settings["files"] | {"betas": len(result["betas"])}

@@ -239,3 +239,16 @@ def test_a_survey_scan_is_rigged_and_exported_as_exactly_as_any(tmp_path):
     (tmp_path / "person.obj").unlink()
     tracked = run("register_sequence", directory=str(tmp_path), quality="FAST")
     assert np.median(cKDTree(world_points(body_of(tracked)) + origin).query(points)[0]) < 20 * MM
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_soup_of_triangles_gets_exactly_its_edges(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    faces = np.unique(np.sort([rng.choice(40, 3, replace=False) for _ in range(300)]), axis=0)
+    lines = [f"v {x} {y} {z}" for x, y, z in rng.random((40, 3))]
+    lines += ["f {} {} {}".format(*rng.permutation(face) + 1) for face in faces]
+    (tmp_path / "soup.obj").write_text("\n".join(lines))
+    mesh = run("import_scan", filepath=str(tmp_path / "soup.obj")).data
+    wanted = np.unique(faces[:, [0, 1, 1, 2, 0, 2]].reshape(-1, 2), axis=0).tolist()
+    assert sorted(sorted(edge.vertices) for edge in mesh.edges) == wanted
+    assert not mesh.validate()

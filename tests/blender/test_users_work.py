@@ -153,3 +153,28 @@ def test_marks_are_read_from_an_instanced_scan(engine):
     select(holder)
     run("rig_scan")
     assert np.flatnonzero(engine.requests[-1].arrays["marked_uncut"]).tolist() == [5]
+
+
+def test_seams_stay_on_their_edges_when_those_come_in_another_order(rigged):
+    def seams():
+        return {frozenset(edge.vertices) for edge in rigged.data.edges if edge.use_seam}
+
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.mesh.select_all(action="SELECT")
+    bpy.ops.mesh.sort_elements(type="REVERSE", elements={"EDGE"})
+    bpy.ops.object.mode_set(mode="OBJECT")
+    rigged.data.edges[7].use_seam = True
+    before = seams()
+    run("rebind")
+    assert (seams(), edited(), rigged.data.validate()) == (before, [], False)
+
+
+def test_posing_and_shaping_leave_the_selection_and_what_is_shown(rigged):
+    for step in (
+        lambda: run("set_pose", pose="MIRROR"),
+        lambda: run("add_controls"),
+        lambda: run("reset_shape"),
+    ):
+        step()
+        assert (bpy.context.selected_objects, bpy.context.active_object) == ([rigged], rigged)
+        assert rigged.visible_get() and not body_of(rigged.parent).visible_get()
