@@ -2,7 +2,7 @@
 
     python -m benchmarks.splats [COUNT]
 
-The engine starts cold. Memory is read from /proc, so this needs Linux.
+The engine starts cold. Memory is Blender's and the engine's together, read from Linux's /proc.
 """
 
 import multiprocessing
@@ -10,7 +10,10 @@ import os
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
+
+SAMPLE_S = 0.01
 
 
 def write_input(path, count):
@@ -36,19 +39,27 @@ def family(pid):
     return [pid, *(each for child in children for each in family(child))]
 
 
-def usage():
-    """CPU seconds so far, and each process's peak in GB, Blender's first."""
-    seconds, peaks = 0, []
-    for pid in family(os.getpid()):
+def cpu_seconds():
+    ticks, watchers = 0, [str(each.pid) for each in multiprocessing.active_children()]
+    for pid in (pid for pid in family(os.getpid()) if pid not in watchers):
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        seconds += (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-        peaks.append(
-            int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
-        )
-    return seconds, peaks
+        ticks += int(fields[11]) + int(fields[12])
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
-def main(path):
+def watch(blender, peak):
+    """Keep in `peak` what Blender and its other processes held, in GB, when their sum was greatest."""
+    while True:
+        with suppress(OSError):
+            pids = [pid for pid in family(blender) if int(pid) != os.getpid()]
+            pages = [int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids]
+            held = [count * os.sysconf("SC_PAGE_SIZE") / 1e9 for count in (pages[0], sum(pages[1:]))]
+            with peak.get_lock():
+                peak[:] = max(peak[:], held, key=sum)
+        time.sleep(SAMPLE_S)
+
+
+def main(path, peak):
     import bpy
 
     odin = bpy.ops.odin
@@ -57,16 +68,13 @@ def main(path):
         "Rig Scan": odin.rig_scan,
         "Export Splats": lambda: odin.export_splats(filepath=str(path.with_name("out.ply"))),
     }
-    print(
-        "| Step | Seconds | CPU seconds | Peak so far of Blender and the engine (GB) |\n" + "| --- " * 4 + "|"
-    )
+    print("| Step | Seconds | CPU seconds | Peak GB | Of which Blender |\n" + "| --- " * 5 + "|")
     for name, step in steps.items():
-        start, (spent, _) = time.perf_counter(), usage()
+        start, spent, peak[:] = time.perf_counter(), cpu_seconds(), (0, 0)
         step()
         bpy.context.view_layer.update()
-        seconds, peaks = usage()
-        memory = " and ".join(f"{peak:.2f}" for peak in peaks if peak > 0.05)
-        print(f"| {name} | {time.perf_counter() - start:.1f} | {seconds - spent:.1f} | {memory} |")
+        seconds, spent = time.perf_counter() - start, cpu_seconds() - spent
+        print(f"| {name} | {seconds:.1f} | {spent:.1f} | {sum(peak[:]):.2f} | {peak[0]:.2f} |")
 
 
 if __name__ == "__main__":
@@ -76,10 +84,16 @@ if __name__ == "__main__":
     writer = multiprocessing.Process(target=write_input, args=(source, count))
     writer.start()
     writer.join()
+    peak = multiprocessing.Array("d", 2)
+    watcher = multiprocessing.Process(target=watch, args=(os.getpid(), peak))
+    watcher.start()
     from build_support.scratch_blender import run_with_extension
 
     def measured():
-        with folder:
-            main(source)
+        try:
+            main(source, peak)
+        finally:
+            watcher.kill()
+            folder.cleanup()
 
     run_with_extension(measured)

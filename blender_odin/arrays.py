@@ -1,5 +1,7 @@
 """numpy arrays, and their bulk transfer to and from Blender's collections."""
 
+import ctypes
+import sys
 from typing import Any
 
 import numpy as np
@@ -23,3 +25,9 @@ def write(collection: Any, field: str, values: Array, dtype: DTypeLike = np.floa
 def transform(matrix: Array, points: Array) -> Array:
     """Points (..., 3) through one 4 x 4 matrix."""
     return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def release_memory() -> None:
+    """glibc keeps freed arrays for this thread, where neither other threads nor the engine can use them."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -7,7 +7,7 @@ from typing import Any
 
 from bpy.types import Context, Object, Operator
 
-from ..arrays import Arrays
+from ..arrays import Arrays, release_memory
 from ..errors import UserError
 from ..work import Progress, Work, at_once
 from .job import Job, Request
@@ -34,6 +34,7 @@ class Step:
 def ask(operator: Operator, request: Request, place: int = 0, count: int = 1) -> Work[Arrays]:
     """The engine's answer to one request, which may be one of several."""
     among = f" ({place + 1} of {count})" if count > 1 else ""
+    release_memory()
     with closing(Job(request)) as job:
         while True:
             yield Progress(job.stage[:1].upper() + job.stage[1:] + among, (place + job.share) / count, True)

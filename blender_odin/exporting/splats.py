@@ -1,11 +1,13 @@
 """A rig's splats as Blender now poses them, for the engine to write."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from bpy.types import Context, Object, Scene
 
-from ..arrays import Array, Arrays, read, transform
+from ..arrays import Array, Arrays, read, release_memory, transform
 from ..errors import UserError
 from ..rig.members import members
 from ..rig.parts import Stamp
@@ -31,14 +33,16 @@ def splat_parts(rig: Object) -> list[Object]:
 def posed_splats(context: Context, rig: Object, frame: int | None) -> Arrays:
     """In the order and the axes of the file that they came from. With no frame, in the pose as it stands."""
     parts = splat_parts(rig)
-    splats, from_world = [read_splats(part.data) for part in parts], _file_from_world(rig, parts[0])
+    splats, from_world = [], _file_from_world(rig, parts[0])
     with spare_scene() as spare:
         # Another scene would replace an unkeyed pose by the action's, and this one must keep its frame.
         scene, spare.frame_current = context.scene if frame is None else spare, frame or 0
-        for part, own in zip(parts, splats, strict=True):
+        for part in parts:
             probed, world_from_part = _probed(scene, part)
             if not (size := size_of(to_file := from_world @ world_from_part)):
                 raise UserError(f'"{part.name}" or its rig is scaled to zero along an axis.')
+            # After the probing, so that the harmonics do not add to its peak.
+            splats.append(own := read_splats(part.data))
             own["splat_log_scales"] += np.log(size)
             own["points"] = transform(to_file, probed[0])
             own["axes"] = ((probed[1:] - probed[0]) @ to_file[:3, :3].T.astype(np.float32)).swapaxes(0, 1)
@@ -63,13 +67,26 @@ def _piece(part: Object) -> int:
     return stamp.piece if (stamp := Stamp.on(part)) else 0
 
 
+@contextmanager
+def _undrawn(part: Object) -> Iterator[None]:
+    """Copying the part has Blender evaluate it again, and drawing a million splats takes half a gigabyte."""
+    modifiers = [find_modifier(part, kind) for kind in (PREVIEW, PROBES, SOLIDS)]
+    shown = [modifier for modifier in modifiers if modifier and modifier.show_viewport]
+    try:
+        for modifier in shown:
+            modifier.show_viewport = False
+        yield
+    finally:
+        for modifier in shown:
+            modifier.show_viewport = True
+
+
 def _probed(scene: Scene, part: Object) -> tuple[Array, Array]:
     """(3, splats, 3): each centre and the ends of its two axes. And their matrix to the world."""
     probed = np.empty((3, len(mesh_in(part).vertices), 3), np.float32)
-    with temporary_data():
+    release_memory()
+    with _undrawn(part), temporary_data():
         copy = part.copy()
-        for modifier in filter(None, [find_modifier(copy, kind) for kind in (PREVIEW, PROBES, SOLIDS)]):
-            copy.modifiers.remove(modifier)
         copy.hide_viewport, step = False, add_step(copy)
         scene.collection.objects.link(copy)
         for points, axis in zip(probed, ("", *AXES), strict=True):

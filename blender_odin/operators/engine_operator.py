@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from bpy.types import Context, Object
 
+from ..arrays import release_memory
 from ..engine.queue import Failures, Step, ask
 from ..errors import UserError
 from ..scene.editing import all_or_nothing, select_only, set_mode
@@ -36,6 +37,7 @@ class EngineOperator(GradualOperator):
                     set_mode(context, "OBJECT")
                 prepared.append((step, (yield from step.prepare(context, result))))
 
+        release_memory()
         made: list[Object] = []
         active, was_posing = context.active_object, context.mode == "POSE"
         for step, draft in prepared:
@@ -52,3 +54,4 @@ class EngineOperator(GradualOperator):
                 frame(context, made)
         if was_posing and context.active_object == active:
             set_mode(context, "POSE")
+        release_memory()

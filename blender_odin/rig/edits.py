@@ -112,7 +112,7 @@ class _Carrier:
                 add_weights(group, points, values[points])
 
     def carry_layers(self) -> None:
-        mesh, layers = mesh_in(self.new), read_layers(self.old.data)
+        mesh, layers = mesh_in(self.new), list(read_layers(self.old.data))
         checksums = {layer.name: layer_checksum(layer) for layer in layers}
         # With no stamp, all but the last fit's own layers may have been edited.
         made = self.stamp.layers if self.stamp else {DISTANCE_LAYER: checksums.get(DISTANCE_LAYER, 0)}

@@ -1,6 +1,6 @@
 """A mesh's or point cloud's attributes as arrays: UVs, colours, material indices and whatever else it has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,14 +55,14 @@ class Layer:
         write(attribute.data, field, self.values, dtype)
 
 
-def read_layers(data: Any, wanted: Callable[[str], bool] = bool) -> list[Layer]:
-    """All but the positions."""
-    return [
+def read_layers(data: Any, wanted: Callable[[str], bool] = bool) -> Iterator[Layer]:
+    """All but the positions. One at a time, as a million splats' come to 300 MB."""
+    return (
         Layer(each.name, each.domain, each.data_type, read(each.data, *_FIELDS[each.data_type]))
         for each in data.attributes
         if each.data_type in _FIELDS and each.name != "position" and wanted(each.name)
         if each.name in _HIDDEN_WORK or not each.name.startswith(".")
-    ]
+    )
 
 
 def read_integers(mesh: Mesh, name: str) -> Array:

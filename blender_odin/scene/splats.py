@@ -37,9 +37,12 @@ def read_splats(data: Any, terms: int | None = None) -> Arrays:
         return {}
     attributes = data.attributes
     names = list(takewhile(lambda name: name in attributes, map(HARMONIC.format, count())))[:terms]
+    harmonics = np.empty((len(attributes[ROTATION].data), len(names), 3), np.float32)
+    for term, name in enumerate(names):
+        harmonics[:, term] = read(attributes[name].data, "vector", 3)
     return {
         "splat_log_scales": read(attributes[LOG_SCALE].data, "vector", 3),
         "splat_rotations": read(attributes[ROTATION].data, "value", 4),
         "splat_opacity_logits": read(attributes[OPACITY_LOGIT].data, "value", 1)[:, 0],
-        "splat_harmonics": np.stack([read(attributes[name].data, "vector", 3) for name in names], 1),
+        "splat_harmonics": harmonics,
     }

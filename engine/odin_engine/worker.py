@@ -9,7 +9,9 @@ every platform.
 The worker exits as soon as its input closes, even in the middle of a job, so it never outlives Blender.
 """
 
+import ctypes
 import json
+import sys
 import traceback
 from collections.abc import Callable
 from importlib import import_module
@@ -53,6 +55,12 @@ def outcome(job: Callable[[], None]) -> dict[str, Any]:
     return {"done": True}
 
 
+def release_memory() -> None:
+    """glibc keeps what a job has freed, 400 MB after a million points, just when Blender needs the most."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def answer(request: dict[str, Any]) -> None:
     def send(event: dict[str, Any]) -> None:
         with Path(request["folder"], "events.jsonl").open("a") as events:
@@ -62,7 +70,9 @@ def answer(request: dict[str, Any]) -> None:
         send({"stage": stage, "share": float(share)})
 
     with notices_to(lambda text: send({"notice": text})):
-        send(outcome(lambda: perform(request, report)))
+        ending = outcome(lambda: perform(request, report))
+    release_memory()
+    send(ending)
 
 
 def main() -> None:

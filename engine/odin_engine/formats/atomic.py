@@ -14,9 +14,17 @@ def write_whole(path: Path) -> Iterator[BinaryIO]:
     # In memory, because numpy 1 leaves its archive open on a full disk, and prints a traceback for it later.
     content = io.BytesIO()
     yield content
+    with stream_whole(path) as file:
+        file.write(content.getbuffer())
+
+
+@contextmanager
+def stream_whole(path: Path) -> Iterator[BinaryIO]:
+    """As `write_whole`, for a file too large to be held in memory as well."""
     partial = path.with_name(f".{uuid4().hex}.partial")
     try:
-        partial.write_bytes(content.getbuffer())
+        with partial.open("wb") as file:
+            yield file
         partial.replace(path)
     except OSError as error:
         # Or it would name the hidden file, or none.

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, takewhile
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from jaxtyping import Float
 from plyfile import PlyData, PlyElement, PlyElementParseError, PlyListProperty, PlyParseError
 
-from odin_engine.formats.atomic import write_whole
+from odin_engine.formats.atomic import stream_whole, write_whole
 from odin_engine.formats.colours import unit_colours
 from odin_engine.formats.parts import check_complete, check_count, columns_of, content_lines, open_text
 from odin_engine.formats.polygons import counted_faces, fan_triangles
@@ -29,6 +30,8 @@ TEXTURE_FILE = re.compile(r"^[ \t]*comment\s+TextureFile[ \t]+(.+)", re.IGNORECA
 UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
 TRIANGLE_LISTS = dict.fromkeys(CORNER_LISTS, 3) | {"texcoord": 6}
 """How long each list is in a face that is a triangle."""
+_CACHED_ROWS = 4096
+"""Filling so many records column by column stays in the processor's cache."""
 
 
 def read_ply(path: Path) -> Scan:
@@ -165,19 +168,24 @@ def cloud_as_ply(
         columns.update(zip(NORMAL, normals.T.astype("<f4"), strict=True))
     if colours is not None:
         columns.update(zip(RGB, (255 * colours.T.clip(0, 1)).round().astype(np.uint8), strict=True))
-    return _as_ply(columns | (splat_columns(splats) if splats else {}), comment)
+    _write_columns(content := io.BytesIO(), columns | (splat_columns(splats) if splats else {}), comment)
+    return content.getvalue()
 
 
 def write_splats(path: Path, points: Float[np.ndarray, "points 3"], splats: Splats) -> None:
     """Laid out as by the first Gaussian splatting code, whose unused normals some viewers count on."""
     columns = dict(zip("xyz", points.T.astype("<f4"), strict=True))
     columns |= dict.fromkeys(NORMAL, np.zeros(len(points), "<f4")) | splat_columns(splats)
-    with write_whole(path) as file:
-        file.write(_as_ply(columns))
+    with stream_whole(path) as file:
+        _write_columns(file, columns)
 
 
-def _as_ply(columns: dict[str, np.ndarray], comment: str = "") -> bytes:
-    layout = [(name, column.dtype) for name, column in columns.items()]
-    vertices = PlyElement.describe(np.rec.fromarrays(list(columns.values()), layout), "vertex")
-    PlyData([vertices], byte_order="<", comments=comment.splitlines()).write(content := io.BytesIO())
-    return content.getvalue()
+def _write_columns(file: BinaryIO, columns: dict[str, np.ndarray], comment: str = "") -> None:
+    """In batches, because plyfile would hold two more copies of the whole."""
+    layout, count = [(name, column.dtype) for name, column in columns.items()], len(columns["x"])
+    vertices = PlyElement.describe(np.broadcast_to(np.empty(1, layout), count), "vertex")
+    header = PlyData([vertices], byte_order="<", comments=comment.splitlines()).header
+    file.write(f"{header}\n".encode("ascii"))
+    for start in range(0, count, _CACHED_ROWS):
+        batch = [column[start : start + _CACHED_ROWS] for column in columns.values()]
+        file.write(np.rec.fromarrays(batch, layout).tobytes())

@@ -1,5 +1,7 @@
-"""Niantic's SPZ splats, versions 2 to 4. No library for it has wheels for Blender's Pythons.
+"""Niantic's SPZ splats, versions 2 to 4.
 
+No library can be bundled instead. `spz` and `alspz` lack wheels for most of the zips' platforms, and `gsply`
+needs Numba, which is a whole compiler and accepts only certain releases of Blender's numpy.
 The format is described at https://github.com/nianticlabs/spz.
 """
 
