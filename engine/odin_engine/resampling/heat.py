@@ -3,9 +3,10 @@
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
 
 from odin_engine.resampling.neighbourhoods import DESCRIPTORS, CloudGraph
-from odin_engine.resampling.patches import gather_rows, in_patches
+from odin_engine.resampling.patches import gather_columns, in_patches
 
 # The graph Laplacian's eigenvalues lie within 2 of zero, and RK4 is stable to 2.78 on the real axis.
 LONGEST_STEP = 1.39
@@ -41,9 +42,11 @@ def heat_kernel(
 ) -> Float[Tensor, "points near"]:
     """Gaussian weights that sum to one. A point is its own neighbour, so a narrow kernel holds it still."""
 
+    columns = points.T.contiguous()
+
     def kernel(patch: slice) -> tuple[Tensor]:
-        squared = (gather_rows(points, near[patch]) - points[patch, None]).square().sum(2)
-        return (torch.softmax(squared * (-0.5 / width[patch, None] ** 2), 1),)
+        squared = (gather_columns(columns, near[patch]) - columns[:, None, patch]).square().sum(0)
+        return (torch.softmax(squared * (-0.5 / width[patch] ** 2), 0).T,)
 
     return in_patches(points, kernel)[0]
 
@@ -57,8 +60,7 @@ def runge_kutta(
     """One RK4 step of the heat equation."""
 
     def laplacian(field: Tensor) -> Tensor:
-        (mean,) = in_patches(field, lambda patch: (weights[patch, None] @ gather_rows(field, near[patch]),))
-        return mean[:, 0] - field
+        return embedding_bag(near, field, mode="sum", per_sample_weights=weights) - field
 
     k1 = laplacian(points)
     k2 = laplacian(points + duration / 2 * k1)

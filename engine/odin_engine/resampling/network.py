@@ -8,13 +8,18 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.progress import Progress, silent, within
-from odin_engine.resampling.attention import WIDTH, PointAttention, nearest_sources
+from odin_engine.resampling.attention import WIDTH, PointAttention
 from odin_engine.resampling.heat import HeatDiffusion
 from odin_engine.resampling.neighbourhoods import DESCRIPTORS, CloudGraph
 from odin_engine.resampling.patches import in_patches
-from odin_engine.resampling.surfels import Surfels, principal_frames, turn_frames
+from odin_engine.resampling.surfels import (
+    FRAME_STRIDE,
+    Surfels,
+    nearest_sources,
+    principal_frames,
+    turn_frames,
+)
 
 STRIDES = ((1, 4, 12), (1, 4), (1, 4, 12), (4, 1))
 """For each reverse step, how sparse the neighbours of each of its blocks are."""
@@ -36,15 +41,21 @@ class ReverseStep(nn.Module):
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
-    def forward(self, surfels: Surfels, sources: Surfels | None = None, report: Progress = silent) -> Surfels:
-        """Without `sources`, the points attend to each other."""
+    def forward(
+        self,
+        surfels: Surfels,
+        sources: Surfels | None = None,
+        report: Progress = silent,
+        found: dict[int, Tensor] | None = None,
+    ) -> Surfels:
+        """Without `sources`, the points attend to each other. `found` has neighbours known, by stride."""
         residual = (surfels.frames @ (surfels.observed - surfels.points)[..., None])[..., 0] / surfels.radius
         code = torch.cat([residual, torch.tanh(6 * residual)], 1)
         surfels = replace(surfels, features=self.sighting(code).add_(surfels.features))
-        # Points move only between steps. Keeping neighbours longer saves 7%, but adds up to 2.5% of error.
-        nearest = {
-            stride: nearest_sources(surfels, sources or surfels, stride) for stride in set(self.strides)
-        }
+        # Points move only between steps. Keeping neighbours longer would add up to 2.5% of error.
+        nearest = dict(found or {})
+        for stride in set(self.strides) - nearest.keys():
+            nearest[stride] = nearest_sources(surfels.points, (sources or surfels).points, stride)
         fits = []
         for done, (block, stride) in enumerate(zip(self.blocks, self.strides, strict=True)):
             report("Restoring the surface", done / len(self.blocks))
@@ -83,19 +94,24 @@ class Resampler(nn.Module):
     def forward(self, cloud: CloudGraph, report: Progress = silent) -> Iterator[Surfels]:
         """The diffused prior of the input cloud, then the state after each reverse step."""
         prior = self.heat(cloud)[-1]
-        frames = principal_frames(prior.detach(), cloud.near)
+        found = {FRAME_STRIDE: nearest_sources(prior, prior, FRAME_STRIDE)}
+        frames = principal_frames(prior.detach(), cloud.near, found[FRAME_STRIDE])
         surfels = Surfels(prior, frames, cloud.points, cloud.radius, self.embed(cloud.descriptors))
         yield surfels
         for done, step in enumerate(self.steps):
-            surfels = step(surfels, report=within(report, done / len(STRIDES), (done + 1) / len(STRIDES)))
+            progress = within(report, done / len(STRIDES), (done + 1) / len(STRIDES))
+            surfels, found = step(surfels, None, progress, found), {}
             yield surfels
             surfels = _detached(surfels)
 
     def project(self, points: Float[Tensor, "points 3"], surface: Surfels) -> Surfels:
         """The last reverse step: any points near the restored surface, moved onto it."""
         surface = _detached(surface)
-        nearest = surface[Neighbours(surface.points).query(points)[1][:, 0]]
-        return self.last_step(replace(nearest, points=points, observed=nearest.points), surface)
+        near = nearest_sources(points, surface.points, 1)
+        nearest = surface[near[:, 0]]
+        return self.last_step(
+            replace(nearest, points=points, observed=nearest.points), surface, found={1: near}
+        )
 
     def noise(self, surface: Surfels) -> Float[Tensor, "points 1"]:
         """The standard deviation of the input cloud's noise around each point."""

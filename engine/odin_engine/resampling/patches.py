@@ -10,10 +10,20 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-CPU_PATCH, GPU_PATCH = 2048, 16_384
-"""Points. A patch should fit a CPU's cache, and be worth a GPU's launch."""
+CPU_PATCH, GPU_PATCH = 5000, 16_384
+"""Points. Enough for torch to share each array between threads, and to be worth a GPU's launch."""
 BITS = 21
 """For each axis, so that three fit in a signed 64-bit code."""
+_KEPT_BYTES = 2**25 - 2**16
+"""Just under the largest block whose size glibc learns from."""
+
+
+def keep_freed_memory() -> None:
+    """Or every patch would take fresh pages from the system, which is a fifth of the time.
+
+    glibc hands back what exceeds twice the largest block that it has seen freed. This one is never touched.
+    """
+    torch.empty(_KEPT_BYTES, dtype=torch.uint8)
 
 
 def in_patches(
@@ -41,6 +51,13 @@ def in_patches(
 def gather_rows(table: Tensor, index: Int[Tensor, "points near"]) -> Tensor:
     """`table[index]`, several times faster on a CPU, above all backwards."""
     return table.index_select(0, index.flatten()).unflatten(0, index.shape)
+
+
+def gather_columns(
+    columns: Float[Tensor, "dims sources"], index: Int[Tensor, "points near"]
+) -> Float[Tensor, "dims near points"]:
+    """With the points last, arithmetic runs along whole rows, and not three numbers at a time."""
+    return columns.index_select(1, index.T.flatten()).unflatten(1, index.T.shape)
 
 
 def curve_order(points: Float[Tensor, "points 3"]) -> Int[Tensor, " points"]:

@@ -14,6 +14,7 @@ from odin_engine.resampling.network import Resampler
 from odin_engine.resampling.normalised import NormalisedCloud
 from odin_engine.resampling.options import ResampleOptions
 from odin_engine.resampling.orientation import orient
+from odin_engine.resampling.patches import keep_freed_memory
 from odin_engine.resampling.placing import denoised, thinned, upsampled
 from odin_engine.resampling.restoration import restore_surface
 from odin_engine.resampling.strays import find_strays
@@ -59,6 +60,7 @@ def _resample_on(
     device: torch.device, scan: Scan, options: ResampleOptions, report: Progress, network: Resampler | None
 ) -> Resampled:
     report("Sorting points", 0)
+    keep_freed_memory()
     used = np.flatnonzero(~_strays_of(scan, device)) if options.drop_strays else np.arange(len(scan.points))
     count = options.count_from(len(used))
     if count > MOST_POINTS_MADE:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.resampling.elimination import elimination_order
-from odin_engine.resampling.patches import gather_rows, in_patches
+from odin_engine.resampling.patches import gather_columns, gather_rows, in_patches
 from odin_engine.resampling.surfels import Surfels
 
 DISC_RADIUS = 0.45
@@ -41,7 +41,7 @@ def repel(points: Float[Tensor, "points 3"], normals: Float[Tensor, "points 3"])
     """The points after pushing each other apart within their tangent planes."""
     for _ in range(SEARCHES):
         distance, near = Neighbours(points).query(points, 9)
-        near = near[:, 1:].contiguous()
+        near, normals = near.T[1:].contiguous().T, normals.T.contiguous().T
         spacing = REPULSION_RANGE * gather_rows(distance[:, 1:7].mean(1), near).mean(1, keepdim=True)
         for _ in range(STEPS_PER_SEARCH):
             points = _repulsion_step(points, normals, near, spacing)
@@ -51,10 +51,12 @@ def repel(points: Float[Tensor, "points 3"], normals: Float[Tensor, "points 3"])
 def _repulsion_step(
     points: Tensor, normals: Tensor, near: Tensor, spacing: Tensor
 ) -> Float[Tensor, "points 3"]:
+    columns = points.T.contiguous()
+
     def push(patch: slice) -> tuple[Tensor]:
-        away = points[patch, None] - gather_rows(points, near[patch])
-        overlap = (spacing[patch] / away.norm(dim=2).clamp_min(1e-12) - 1).relu()
-        step = STEP_SHARE * (overlap[:, None] @ away)[:, 0]
-        return (points[patch] + step - normals[patch] * (step * normals[patch]).sum(1, keepdim=True),)
+        away, normal = columns[:, None, patch] - gather_columns(columns, near[patch]), normals[patch].T
+        overlap = (spacing[patch, 0] * away.square().sum(0).clamp_min(1e-24).rsqrt() - 1).relu()
+        step = STEP_SHARE * (overlap * away).sum(1)
+        return ((columns[:, patch] + step - (step * normal).sum(0) * normal).T,)
 
     return in_patches(points, push)[0]

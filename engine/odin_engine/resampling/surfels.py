@@ -13,6 +13,9 @@ from odin_engine.geometry.normals import covariance
 from odin_engine.resampling.neighbourhoods import NEIGHBOURS
 from odin_engine.resampling.patches import gather_rows, in_patches
 
+FRAME_STRIDE = 4
+"""Twice a neighbourhood's radius, which shows the surface's direction through the noise."""
+
 
 @dataclass(frozen=True)
 class Surfels:
@@ -37,15 +40,25 @@ def strided(stride: int, count: int) -> slice:
     return slice(None, None, min(stride, count // NEIGHBOURS))
 
 
+def nearest_sources(
+    points: Float[Tensor, "points 3"], sources: Float[Tensor, "sources 3"], stride: int
+) -> Int[Tensor, "points near"]:
+    """Among every `stride`-th."""
+    index = Neighbours(sources[strided(stride, len(sources))])
+    return in_patches(points, lambda patch: (index.query(points[patch], NEIGHBOURS)[1].int(),))[0]
+
+
 def principal_frames(
-    points: Float[Tensor, "points 3"], near: Int[Tensor, "points near"]
+    points: Float[Tensor, "points 3"], near: Int[Tensor, "points near"], far: Int[Tensor, "points near"]
 ) -> Float[Tensor, "points 3 3"]:
-    """Principal axes of a near and a wide neighbourhood together, each pointing away from the mass."""
-    sparse = points[strided(4, len(points))]
-    index = Neighbours(sparse)
+    """Principal axes of a near and a wide neighbourhood together, each pointing away from the mass.
+
+    `far` is among every FRAME_STRIDE-th point.
+    """
+    sparse = points[strided(FRAME_STRIDE, len(points))].contiguous()
 
     def frame(patch: slice) -> tuple[Tensor]:
-        wide = gather_rows(sparse, index.query(points[patch], NEIGHBOURS)[1])
+        wide = gather_rows(sparse, far[patch])
         axes = eigh3(4 * covariance(gather_rows(points, near[patch])) + covariance(wide))[1].mT
         outward = axes @ (points[patch] - wide.mean(1))[..., None]
         return (torch.where(outward < 0, -axes, axes),)

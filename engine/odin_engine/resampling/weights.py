@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save
 from odin_engine.body.asset import ASSETS
 from odin_engine.errors import OdinError
 from odin_engine.formats.atomic import write_whole
+from odin_engine.precision import for_inference
 from odin_engine.resampling.network import Resampler
 
 WEIGHTS_FILE = ASSETS / "resampler.safetensors"
@@ -31,7 +32,7 @@ def read_resampler(path: Path) -> Resampler:
 
 @cache
 def load_resampler(device: torch.device, path: Path = WEIGHTS_FILE) -> Resampler:
-    return read_resampler(path).to(device).eval().requires_grad_(False)
+    return for_inference(read_resampler(path), device)
 
 
 def save_resampler(network: Resampler, path: Path) -> None:
