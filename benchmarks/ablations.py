@@ -7,8 +7,7 @@ Trains each variant that runs/ablations lacks, then scores it on synthetic scans
 
 import argparse
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from odin_engine.registration.effort import EFFORTS
 from odin_engine.registration.fit.schedule import fit_bodies
 from odin_engine.registration.isolate.candidates import Candidate
 from odin_engine.registration.models import Models
+from odin_engine.registration.network.ablated import AblatedDenoiser, AblatedSize
 from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.registration.predict.prediction import Prediction, sample_ordered_points
 from odin_engine.schema.options import Options
@@ -53,14 +53,17 @@ def errors_cm(scanned: Scanned, models: Models, samples: int) -> tuple[float, fl
     return before, after
 
 
-@contextmanager
-def local_only_below(network: Denoiser, cut_off: float) -> Iterator[None]:
-    def switch(_: Any, inputs: tuple[Any, ...]) -> None:
-        network.size = replace(network.size, local_features=bool(inputs[1][0] < cut_off))
+class LocalOnlyBelow(AblatedDenoiser):
+    """The whole network, with its local features switched off while the noise is loud."""
 
-    with network.register_forward_pre_hook(switch):
-        yield
-    network.size = replace(network.size, local_features=True)
+    def __init__(self, whole: Denoiser, cut_off: float) -> None:
+        super().__init__(AblatedSize(**asdict(whole.size)))
+        self.load_state_dict(whole.state_dict())
+        self.cut_off = cut_off
+
+    def estimates(self, noisy: torch.Tensor, sigma: torch.Tensor, scan: Any) -> Iterator[torch.Tensor]:
+        self.size = replace(self.size, local_features=bool(sigma[0] < self.cut_off))
+        return super().estimates(noisy, sigma, scan)
 
 
 @torch.no_grad()
@@ -93,8 +96,8 @@ def main() -> None:
         if without is None:
             print_row("whole, best of 10 by Chamfer distance", scans, models, samples=10)
             for cut_off in CUT_OFFS:
-                with local_only_below(models.network, cut_off):
-                    print_row(f"local features only at noise under {cut_off}", scans, models)
+                switched = replace(models, network=LocalOnlyBelow(models.network, cut_off))
+                print_row(f"local features only at noise under {cut_off}", scans, switched)
     print_row("shipped weights", scans, models_for(Options(device="cpu")))
 
 

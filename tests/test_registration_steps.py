@@ -83,8 +83,8 @@ def test_sampling_with_the_exact_denoiser_of_a_gaussian_gives_that_gaussian(mode
     class Exact:
         landmarks, fresh_noise, noise_level = models.network.landmarks, 0.0, models.network.noise_level
 
-        def __call__(self, noisy, sigma, scan):
-            return [0.5 + (noisy - 0.5) / (1 + sigma[:, None, None] ** 2)]
+        def estimate(self, noisy, sigma, scan, care):
+            return 0.5 + (noisy - 0.5) / (1 + sigma[:, None, None] ** 2)
 
     points = sample(Exact(), None, 16, 100, [rng])
     assert points.mean() == pytest.approx(0.5, abs=0.08) and points.std() == pytest.approx(1, abs=0.05)

@@ -11,14 +11,17 @@ _FACES_AT_ONCE = 2**13
 
 def farthest_points(points: Float[Tensor, "*batch points dims"], count: int) -> Int[Tensor, "*batch count"]:
     """Indices of an even subset, starting from point 0. Every prefix of it is even too."""
-    columns = points.mT.contiguous()
-    distance = torch.full_like(points[..., 0], torch.inf)
+    points = points - points[..., :1, :]
+    squared, ones = points.square().sum(-1, keepdim=True), torch.ones_like(points[..., :1])
+    # A row times a column is a squared distance, which makes a step four kernels on a GPU.
+    rows, columns = torch.cat([points, squared, ones], -1), torch.cat([-2 * points, ones, squared], -1)
+    columns, distance = columns.mT.contiguous(), torch.full_like(squared.mT, torch.inf)
     chosen = [torch.zeros_like(distance[..., :1], dtype=torch.long)]
     for _ in range(count - 1):
-        last = columns.take_along_dim(chosen[-1][..., None], -1)
-        distance = torch.minimum(distance, (columns - last).square().sum(-2))
+        last = rows.gather(-2, chosen[-1].expand(*rows.shape[:-2], 1, rows.shape[-1]))
+        distance = torch.minimum(distance, last @ columns)
         chosen.append(distance.max(-1, keepdim=True).indices)
-    return torch.cat(chosen, -1)
+    return torch.cat(chosen, -1)[..., 0, :]
 
 
 def pick_by_weight(

@@ -1,6 +1,8 @@
 """The shipped network: a scan encoder, and the denoiser of ordered points that it conditions."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import torch
 from jaxtyping import Float
@@ -15,6 +17,8 @@ _LOUDEST, _QUIETEST = 12.0, 0.12
 """Noise in the network's frame: from twenty times a body's spread down to about 6 cm."""
 _DATA_SPREAD = 0.6
 """The standard deviation of a body's coordinates in the network's frame."""
+_FREQUENCIES = (0.3, 0.6, 1.2, 2.4)
+"""Of the waves that encode the noise level's logarithm."""
 
 
 @dataclass(frozen=True)
@@ -27,17 +31,13 @@ class CompactSize:
     denoiser_blocks: int = 3
     landmarks: int = 104
     grouping: bool = True
-    # The paper's ablations.
-    position_codes: bool = True
-    local_features: bool = True
-    diffusion: bool = True
 
 
 @dataclass(frozen=True)
 class Conditioning:
     patches: Tokens
     summary: Float[Tensor, "batch 1 width"]
-    memories: list[Memory]
+    memories: Sequence[Memory | None]
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Reading:
 
 class CompactDenoiser(Denoiser):
     preset, scan_points, fresh_noise = "compact", 2048, 0.0
+    frequencies: Float[Tensor, " 4"]
 
     def __init__(self, size: CompactSize) -> None:
         super().__init__(size)
@@ -66,6 +67,7 @@ class CompactDenoiser(Denoiser):
         self.grouping = FrameMlp(width, channels, width, len(Label), 1) if size.grouping else None
 
         self.position_codes = nn.Parameter(torch.randn(size.landmarks + JOINT_COUNT, width))
+        self.register_buffer("frequencies", torch.tensor(_FREQUENCIES), persistent=False)
         self.time = nn.Sequential(nn.Linear(8, width), nn.GELU(), nn.Linear(width, width))
         self.summarise = nn.Linear(width, width)
         self.local_numbers = nn.Linear(width + 1, width)
@@ -107,40 +109,39 @@ class CompactDenoiser(Denoiser):
         return self.read(scan).part_logits.softmax(-1)[..., -1]
 
     def local_to(self, places: Float[Tensor, "batch ordered 3"], patches: Tokens) -> Tokens:
-        """The patch nearest each place or, without local features, the mean patch."""
-        if self.size.local_features:
-            nearest = torch.cdist(places, patches.places).argmin(-1)
-            return Tokens(
-                *(gather(rows, nearest) for rows in (patches.places, patches.numbers, patches.vectors))
-            )
-        anywhere = torch.zeros_like(places[..., 0], dtype=torch.long)
-        return Tokens(
-            places, *(gather(rows.mean(1, True), anywhere) for rows in (patches.numbers, patches.vectors))
-        )
+        """The patch nearest each place."""
+        nearest = torch.cdist(places, patches.places).argmin(-1)
+        return Tokens(*(gather(rows, nearest) for rows in (patches.places, patches.numbers, patches.vectors)))
+
+    def coded(self, numbers: Float[Tensor, "batch ordered width"]) -> Float[Tensor, "batch ordered width"]:
+        """Each told which of the ordered points it is."""
+        return numbers + self.position_codes
 
     def forward(
         self, noisy: Float[Tensor, "batch ordered 3"], sigma: Float[Tensor, " batch"], scan: Conditioning
     ) -> Float[Tensor, "blocks batch ordered 3"]:
         """The clean points as each block estimates them; the last is the answer."""
-        if not self.size.diffusion:
-            noisy, sigma = 0 * noisy, 0 * sigma + _LOUDEST
+        return torch.stack([*self.estimates(noisy, sigma, scan)])
+
+    def estimate(self, noisy: Tensor, sigma: Tensor, scan: Conditioning, care: float) -> Tensor:
+        """Every block is trained to estimate the clean points, so the later ones can be left out."""
+        return [*islice(self.estimates(noisy, sigma, scan), 1 + int(care * len(self.blocks)))][-1]
+
+    def estimates(self, noisy: Tensor, sigma: Tensor, scan: Conditioning) -> Iterator[Tensor]:
         sigma = sigma[:, None, None]
         variance = sigma.square() + _DATA_SPREAD**2
         places = noisy * _DATA_SPREAD**2 / variance
         local = self.local_to(places, scan.patches)
         offset = local.places - places
-        phases = sigma.log() * sigma.new_tensor([0.3, 0.6, 1.2, 2.4])
+        phases = sigma.log() * self.frequencies
         numbers = self.local_numbers(torch.cat([local.numbers, 4 * offset.norm(dim=-1, keepdim=True)], -1))
-        numbers = numbers + scan.summary + self.time(torch.cat([phases.sin(), phases.cos()], -1))
-        if self.size.position_codes:
-            numbers = numbers + self.position_codes
+        numbers = self.coded(numbers + scan.summary + self.time(torch.cat([phases.sin(), phases.cos()], -1)))
         own = torch.stack([4 * offset, 2 * noisy * variance.rsqrt()], -1)
         vectors = self.local_vectors(torch.cat([local.vectors, own], -1))
 
-        tokens, estimates = Tokens(places, numbers, vectors), []
+        tokens = Tokens(places, numbers, vectors)
         for block, memory, mover in zip(self.blocks, scan.memories, self.movers, strict=True):
-            after = block(tokens, memory if self.size.local_features else None)
+            after = block(tokens, memory)
             move = ((after.vectors - tokens.vectors) * mover(after.numbers)[..., None, :]).mean(-1)
-            estimates.append(tokens.places + move)
-            tokens = Tokens(estimates[-1], after.numbers, after.vectors)
-        return torch.stack(estimates)
+            tokens = Tokens(tokens.places + move, after.numbers, after.vectors)
+            yield tokens.places

@@ -70,3 +70,9 @@ class Denoiser(nn.Module, ABC):
         self, noisy: Float[Tensor, "batch ordered 3"], sigma: Float[Tensor, " batch"], scan: Any
     ) -> Float[Tensor, "estimates batch ordered 3"]:
         """Estimates of the clean points; the last is the answer."""
+
+    def estimate(
+        self, noisy: Float[Tensor, "batch ordered 3"], sigma: Float[Tensor, " batch"], scan: Any, care: float
+    ) -> Float[Tensor, "batch ordered 3"]:
+        """The answer. With less `care` than 1, a network may give a rougher one sooner."""
+        return self(noisy, sigma, scan)[-1]

@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from odin_engine.geometry.neighbours import gather
+from odin_engine.geometry.neighbours import Neighbours, gather
 from odin_engine.geometry.sampling import farthest_points
 from odin_engine.registration.network.layers import Tokens
 
@@ -39,7 +39,7 @@ def cut_patches(scan: Float[Tensor, "batch points 3"]) -> Patches:
     centre, radius, points = centred(scan)
     # The points are in random order, so half of them cover the scan.
     seeds = farthest_points(points[:, : points.shape[1] // 2], _PATCHES)
-    near = torch.cdist(gather(points, seeds), points).topk(_POINTS_PER_PATCH, largest=False).indices
+    near = Neighbours(points).query(gather(points, seeds), _POINTS_PER_PATCH)[1]
     return Patches(centre, radius, seeds, gather(points, near))
 
 
@@ -57,11 +57,11 @@ class PatchEmbedding(nn.Module):
         offsets = (members - members[:, :, :1]) / _PATCH_RADIUS
         mean = offsets.mean(2, keepdim=True)
         centred = offsets - mean
-        spread = (centred[..., None] * centred[..., None, :]).mean(2, keepdim=True)
+        spread = (centred.mT @ centred)[:, :, None] / _POINTS_PER_PATCH
         size = centred.square().sum(-1).mean(2, keepdim=True) + 1e-3
         spread = spread / size[..., None, None]
         shape = centred * size[..., None].rsqrt()
-        stretched = (spread * shape[..., None, :]).sum(-1)
+        stretched = shape @ spread[:, :, 0]
         square = shape.square().sum(-1)
         # Toward the inside of a curved patch.
         bowl = (shape * square[..., None]).mean(2, keepdim=True)

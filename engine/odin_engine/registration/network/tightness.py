@@ -111,6 +111,6 @@ class TightnessNetwork(nn.Module):
 
     def both_ways(self, features: Float[Tensor, "fits cells features"]) -> Tightness:
         """The mean of its answers for the scan and its mirror image, which errs less than either."""
-        direct, reflected = (vars(self(rows)).values() for rows in (features, mirrored_features(features)))
-        pairs = zip(direct, reflected, strict=True)
+        both = self(torch.cat([features, mirrored_features(features)]))
+        pairs = (rows.chunk(2) for rows in vars(both).values())
         return Tightness(*((one + mirrored(other, slice(one.ndim - 2))) / 2 for one, other in pairs))

@@ -14,7 +14,7 @@ from torch import nn
 from odin_engine.body.asset import ASSETS
 from odin_engine.errors import OdinError
 from odin_engine.formats.atomic import write_whole
-from odin_engine.registration.network.compact import CompactDenoiser, CompactSize
+from odin_engine.registration.network.ablated import compact_denoiser
 from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.registration.network.paper import PaperDenoiser, PaperSize
 from odin_engine.registration.network.tightness import TightnessNetwork, TightnessSize
@@ -63,7 +63,7 @@ def load_denoiser(path: Path, device: torch.device) -> Denoiser:
     def build(size: dict[str, Any], preset: str | None) -> Denoiser:
         if preset == PaperDenoiser.preset:
             return PaperDenoiser(PaperSize(**size))
-        return CompactDenoiser(CompactSize(**{"grouping": False, **size}))
+        return compact_denoiser(**{"grouping": False, **size})
 
     return _load(path, build, "registration").to(device)
 

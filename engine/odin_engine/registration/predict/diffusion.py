@@ -1,7 +1,6 @@
 """Sampling ordered points from noise."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,19 +23,30 @@ def sample(
     start: Float[Tensor, "scans ordered 3"] | None = None,
 ) -> Float[Tensor, "scans ordered 3"]:
     """A sample for each encoded scan, from pure noise or a rough `start`. Each generator serves `count`."""
-    device = network.landmarks.device
+    # Drawn by numpy, so that a seed means the same on every device.
+    shape = (steps, count, len(network.landmarks) + JOINT_COUNT, 3)
+    noise = np.concatenate([rng.normal(size=shape) for rng in rngs], 1)
+    return reverse_diffuse(network, scan, network.landmarks.new_tensor(noise, dtype=torch.float32), start)
+
+
+def reverse_diffuse(
+    network: Denoiser,
+    scan: Any,
+    noise: Float[Tensor, "steps scans ordered 3"],
+    start: Float[Tensor, "scans ordered 3"] | None = None,
+) -> Float[Tensor, "scans ordered 3"]:
+    """Its shapes are fixed and it neither reads from the device nor sends to it, so it is one graph."""
+    steps, first = len(noise), 0.0 if start is None else RESTART
     # The compact network only copies its input at the quietest levels, so the last step stops short of them.
-    shares = torch.linspace(0, 1 - 0.6 / steps, steps, device=device)
-    sigmas = network.noise_level(shares if start is None else RESTART + (1 - RESTART) * shares)
+    last = first + (1 - first) * (1 - 0.6 / steps)
+    sigmas = network.noise_level(torch.linspace(first, last, steps, device=noise.device))
+    fresh = network.fresh_noise * (1 - (sigmas[1:] / sigmas[:-1]).square()).sqrt()
+    kept, added = (1 - fresh.square()).sqrt() * sigmas[1:] / sigmas[:-1], fresh * sigmas[1:]
 
-    def noise() -> Tensor:
-        # Drawn by numpy, so that a seed means the same on every device.
-        shape = (count, len(network.landmarks) + JOINT_COUNT, 3)
-        return sigmas.new_tensor(np.concatenate([rng.normal(size=shape) for rng in rngs]))
-
-    noisy = sigmas[0] * noise() if start is None else start + sigmas[0] * noise()
-    for sigma, following in pairwise(sigmas):
-        clean = network(noisy, sigma.expand(len(noisy)), scan)[-1]
-        fresh = network.fresh_noise * (1 - (following / sigma).square()).sqrt()
-        noisy = clean + following * ((1 - fresh.square()).sqrt() * (noisy - clean) / sigma + fresh * noise())
-    return network(noisy, sigmas[-1].expand(len(noisy)), scan)[-1]
+    noisy = sigmas[0] * noise[0] if start is None else start + sigmas[0] * noise[0]
+    for step in range(steps - 1):
+        # An early estimate's error is lost in the noise that is left, so care grows with the time.
+        time = first + (last - first) * step / (steps - 1)
+        clean = network.estimate(noisy, sigmas[step].expand(len(noisy)), scan, care=time)
+        noisy = clean.lerp(noisy, kept[step]).addcmul(added[step], noise[step + 1])
+    return network.estimate(noisy, sigmas[-1].expand(len(noisy)), scan, care=1)

@@ -47,25 +47,26 @@ def part_distances(
 
 def _seeds(apart: Float[Tensor, "samples samples parts"], most: int) -> list[int]:
     """Samples that all differ, the most typical first."""
-    differ = (apart.amax(-1) > GROUPING.same_part_m).tolist()
     capped = apart.clamp_max(GROUPING.farthest_m)
+    worst, total = torch.stack([apart.amax(-1), capped.sum(-1)]).cpu().numpy()
+    differ = worst > GROUPING.same_part_m
     seeds: list[int] = []
-    for sample in capped.sum((1, 2)).argsort(stable=True).tolist():
-        if all(differ[sample][seed] for seed in seeds):
+    for sample in total.sum(1).argsort(kind="stable").tolist():
+        if differ[sample, seeds].all():
             seeds.append(sample)
     if len(seeds) <= most:
         return seeds
     # The typical one, then each time the sample that is least like those taken.
     taken = seeds[:1]
     while len(taken) < most:
-        taken.append(seeds[int(capped[seeds][:, taken].sum(-1).amin(1).argmax())])
+        taken.append(seeds[int(total[seeds][:, taken].min(1).argmax())])
     return taken
 
 
 def group_samples(ordered: Float[Tensor, "samples ordered 3"], body: BodyModel, most: int) -> Hypotheses:
     """The most typical sample first. Each part is averaged over the samples that agree on it."""
     apart = part_distances(ordered, body)
-    agree = (apart[_seeds(apart, most)] < GROUPING.same_part_m).float()
+    agree = (torch.stack([apart[seed] for seed in _seeds(apart, most)]) < GROUPING.same_part_m).float()
     votes = (agree @ body.part_shares.T)[..., None]
     places = (votes * ordered).sum(1) / votes.sum(1)
     variance = (votes * (ordered - places[:, None]).square()).sum((1, 3)) / votes.sum((1, 3))

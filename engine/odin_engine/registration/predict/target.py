@@ -37,10 +37,10 @@ def _outward(
     """Roughly: away from the nearest bone, for the trunk, and toward the convex side, for thin limbs."""
     along = torch.linspace(0, 1, 8, device=points.device)[:, None, None]
     bones = joints[1:].lerp(joints[list(parents[1:])], along).flatten(0, 1)
-    distance, nearest = Neighbours(bones).query(points)
+    from_bone = points - bones[Neighbours(bones).nearest(points)]
     sparse = points[: NORMALS.curvature_points]
     bulge = points - sparse[Neighbours(sparse).query(points, 10)[1]].mean(1)
-    from_bone = (points - bones[nearest[:, 0]]) / distance.clamp_min(NORMALS.trunk_radius_m)
+    from_bone = normalize(from_bone, dim=1, eps=NORMALS.trunk_radius_m)
     return from_bone + 0.5 * normalize(bulge, dim=1, eps=NORMALS.bulge_m)
 
 
@@ -62,4 +62,7 @@ def make_target(
     index = Neighbours(support)
     near = index.query(support, PLANE_NEIGHBOURS)[1]
     normals = oriented(plane_normals(support[near]), _outward(support, joints, parents), near)
-    return Target.of(points, normals[index.query(points)[1][:, 0]], trust), noise_of(support[near], normals)
+    noise_m = noise_of(support[near], normals)
+    if len(points) > len(support):
+        normals = torch.cat([normals, normals[index.nearest(points[len(support) :])]])
+    return Target.of(points, normals, trust), noise_m

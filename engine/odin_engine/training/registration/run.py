@@ -11,7 +11,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.data import DataLoader
 
 from odin_engine.body.asset import load_body
-from odin_engine.registration.network.compact import CompactDenoiser, CompactSize
+from odin_engine.registration.network.ablated import compact_denoiser
+from odin_engine.registration.network.compact import CompactDenoiser
 from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.registration.network.paper import PaperDenoiser, PaperSize
 from odin_engine.registration.network.weights import load_denoiser, save_denoiser
@@ -64,13 +65,11 @@ def first_network(run: Run, device: torch.device) -> Denoiser:
         if not isinstance(start, CompactDenoiser):
             return start
         # Weights of format 1 have no grouping head, which then starts afresh.
-        grown = CompactDenoiser(replace(start.size, grouping=grouping))
+        grown = type(start)(replace(start.size, grouping=grouping))
         grown.load_state_dict(start.state_dict(), strict=False)
         return grown.to(device)
     switches = {"grouping": grouping} | ({run.without: False} if run.without else {})
-    network = (
-        PaperDenoiser(PaperSize()) if run.preset == "paper" else CompactDenoiser(CompactSize(**switches))
-    )
+    network = PaperDenoiser(PaperSize()) if run.preset == "paper" else compact_denoiser(**switches)
     network.landmarks.copy_(choose_landmarks(load_body(), len(network.landmarks)))
     return network.to(device)
 
