@@ -98,6 +98,9 @@ def pretend_gpu(monkeypatch):
         pytest.skip("its tensors would be cached as the real GPU's")
     monkeypatch.setattr(device, "cuda_obstacle", lambda: None)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2**33, 2**33))
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda: "A pretended card")
+    monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", lambda: None)
+    monkeypatch.setattr(torch.cuda, "max_memory_reserved", lambda: 0)
     monkeypatch.setattr(safetensors.torch, "safe_open", opened_for)
     monkeypatch.setattr(torch.nn.Parameter, "__deepcopy__", copy_of_parameter)
     # Small sets still take the GPU's route, and large ones would take minutes by it.

@@ -1,5 +1,6 @@
 """Batches and what a GPU does differently, on a pretended one and, where there is one, a real one."""
 
+import re
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -27,9 +28,12 @@ from odin_engine import (
 )
 from odin_engine.body.angles import limits
 from odin_engine.cli import main
+from odin_engine.commands import check_gpu
 from odin_engine.errors import OdinWarning
 from odin_engine.fitting import terms
+from odin_engine.geometry import neighbours
 from odin_engine.pipeline import own_models, sequences
+from odin_engine.registration.effort import EFFORTS
 from odin_engine.resampling import normalised
 
 FAST = Options(quality="fast", device="cpu")
@@ -175,13 +179,57 @@ def test_resampling_on_the_gpu_agrees_with_the_cpu(gpu, scans, ratio):
     assert np.median(cKDTree(cpu.points).query(cuda.points)[0]) < 1e-3
 
 
-@pytest.fixture(params=["registration", "resampler"])
+@pytest.fixture
+def check(monkeypatch, capsys):
+    """A short `odin check-gpu`: its exit status, and what it printed and complained of."""
+    monkeypatch.setattr(check_gpu, "_RUNS", 1)
+    monkeypatch.setitem(EFFORTS, "balanced", EFFORTS["fast"])
+    return lambda: (main(["check-gpu", "--scans", "2", "--points", "600"]), *capsys.readouterr())
+
+
+def test_the_check_times_each_job_on_both_devices_and_finds_them_agreed(gpu, check):
+    status, table, _ = check()
+    assert status == 0 and "agrees with the CPU" in table
+    for name, speed in (("One scan", "s"), ("A batch of 2", "scans/s"), ("Denoising 600 points", "s")):
+        assert re.search(rf"{name}( +[\d.]+ {speed}){{2}} +[\d.]+ GB +[\d.]+ mm", table)
+
+
+@pytest.fixture
+def only_denoising(monkeypatch):
+    trials = check_gpu._trials
+    monkeypatch.setattr(check_gpu, "_trials", lambda *sizes: [*trials(*sizes)][2:])
+
+
+def test_the_check_names_the_job_that_a_faulty_gpu_gets_wrong(gpu, check, only_denoising, monkeypatch):
+    query = neighbours.AllPairs.query
+    monkeypatch.setattr(
+        neighbours.AllPairs, "query", lambda index, rows, count: query(index, rows + 0.2, count)
+    )
+    status, table, complaint = check()
+    assert status == 1 and "agrees" not in table and "not agree with the CPU in: Denoising" in complaint
+
+
+def test_the_check_does_not_time_the_cpu_in_a_full_gpus_place(gpu, full_gpu, check, only_denoising):
+    status, table, complaint = check()
+    assert status == 1 and "Denoising" not in table and "ran out of memory" in complaint
+
+
+def test_without_a_gpu_the_check_says_why(check, monkeypatch):
+    monkeypatch.setattr(device, "cuda_obstacle", lambda: "The NVIDIA driver is too old.")
+    status, table, complaint = check()
+    assert status == 1 and not table and "driver is too old" in complaint
+
+
+@pytest.fixture(params=["registration", "resampler", "tightness"])
 def train(request, tmp_path, monkeypatch):
     """Two steps on the GPU, and the weights that they give."""
     model = request.param
     monkeypatch.setattr("odin_engine.training.registration.run.VALIDATION_BATCHES", 1)
     monkeypatch.setattr("odin_engine.training.resampler.run.VALIDATION_SHAPES", 1)
-    data = ["--shapes", "1"] if model == "resampler" else [str(write_clips(tmp_path)), "--batch-size", "2"]
+    monkeypatch.setattr("odin_engine.training.registration.tightness.SCANS_PER_FILE", 1)
+    monkeypatch.setattr("odin_engine.training.registration.tightness._BATCH_SIZE", 2)
+    size = {"registration": "--batch-size", "resampler": "--shapes", "tightness": "--scans"}[model]
+    data = [size, "1"] if model == "resampler" else [str(write_clips(tmp_path)), size, "2"]
 
     def run():
         assert main(["train", model, *data, "--out", str(tmp_path), "--steps", "2", "--device", "cuda"]) == 0
@@ -190,10 +238,12 @@ def train(request, tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.filterwarnings("ignore:.*Disabling autocast")
 def test_training_runs_on_the_gpu(gpu, train):
     assert all(rows.isfinite().all() for rows in train().values())
 
 
+@pytest.mark.filterwarnings("ignore:.*Disabling autocast")
 def test_a_network_that_training_left_on_the_cpu_is_caught(gpu, train, monkeypatch):
     monkeypatch.setattr(torch.nn.Module, "to", lambda network, device: network)
     with pytest.raises(RuntimeError, match="same device"):

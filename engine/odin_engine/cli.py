@@ -15,6 +15,7 @@ COMMANDS = {
     "evaluate": "score registrations of scans against true ones",
     "resample": "denoise, upsample or thin point clouds",
     "doctor": "show the device and the versions, and why a GPU is not used",
+    "check-gpu": "compare the GPU's results and speed with the CPU's",
     "build-body": "rebuild the built-in body from MakeHuman",
 }
 TRAINED = {
