@@ -9,7 +9,7 @@ from mathutils import Matrix, Vector
 from ..arrays import Array, transform
 from ..rig.bones import ROOT
 from ..rig.members import body_of
-from ..rig.pose import write_pose
+from ..rig.placing import pose_on_scan
 from ..rig.record import Record
 from ..rig.skeleton import Skeleton
 from ..scene.pieces import pieces
@@ -54,11 +54,9 @@ def rest(context: Context, rig: Object) -> None:
 def scanned(context: Context, rig: Object) -> None:
     """Back onto the scan, with the object's origin on the ground under the pelvis, as a new rig has it."""
     skeleton, body = Skeleton.of(Record.load(rig)), body_of(rig)
-    rig.matrix_world = Matrix.Translation(skeleton.pelvis_world.tolist())
-    write_pose(rig, skeleton)
-    ground = skeleton.pelvis_world[2] + _skin(context, rig, body)[:, 2].min()
-    rig.matrix_world = Matrix.Translation((*skeleton.pelvis_world[:2], ground))
-    write_pose(rig, skeleton)
+    pose_on_scan(rig, skeleton, skeleton.pelvis_world)
+    ground = next(pieces(context, [body])).points()[:, 2].min()
+    pose_on_scan(rig, skeleton, np.array([*skeleton.pelvis_world[:2], ground]))
 
 
 def mirrored(context: Context, rig: Object) -> None:

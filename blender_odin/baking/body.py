@@ -15,7 +15,8 @@ from ..errors import UserError
 from ..rig.bones import ROOT
 from ..rig.correctives import corrective_amounts, hold_correctives
 from ..rig.editing import need_bones
-from ..rig.members import body_of, deform_with
+from ..rig.members import body_of, deform_with, place_in_rig
+from ..rig.placing import applied_transform
 from ..rig.pose import write_pose
 from ..rig.record import Record
 from ..rig.scan_link import fitted_places, scan_in_view
@@ -88,13 +89,16 @@ def _fitted_body(context: Context, rig: Object, record: Record) -> Object:
     for owner in (armature, *(bone for bone in armature.pose.bones if not followed_joint(bone.name))):
         for constraint in list(owner.constraints):
             owner.constraints.remove(constraint)
+    to_fitted = (applied_transform(rig) or Matrix()).inverted()
+    armature.data.transform(to_fitted)
     armature.matrix_world = Matrix.Translation(skeleton.pelvis_world.tolist())
     write_pose(armature, skeleton)
     skinned = undeformed_copy(scene, body_of(rig))
     hold_correctives(skinned, corrective_amounts(skeleton))
-    skinned.matrix_basis, skinned.hide_render = Matrix(), True
+    skinned.matrix_basis, skinned.hide_render = to_fitted @ place_in_rig(body_of(rig)), True
     deform_with(skinned, armature)
     posed = bpy.data.meshes.new_from_object(skinned.evaluated_get(context.evaluated_depsgraph_get()))
+    posed.transform(skinned.matrix_basis)
     posed.materials.clear()
     for helper in (skinned, armature):
         scene.collection.objects.unlink(helper)

@@ -13,11 +13,12 @@ from ..animation.shape import reshape
 from ..rig.betas import CHANGE, shaped_record
 from ..rig.bones import own_bone_names
 from ..rig.build import RigDraft, write_rig
-from ..rig.members import body_of
+from ..rig.members import body_of, members
 from ..rig.placing import Stance, in_fitted_space, is_on_its_scan
 from ..rig.record import Record
 from ..rig.replacing import Replacement
 from ..rig.scale import stated_size
+from ..scene.editing import show
 from ..settings import FitOptions, knows_size
 from .base import OdinOperator
 
@@ -73,6 +74,8 @@ def refit(
                 measure(rig)
         if stance:
             stance.restore(rig)
+    if members(rig, "scan") and not replacements[0].old:
+        show(body_of(rig), False)
     if kept:
         names = " and ".join(f'"{each.name}"' for each in kept)
         operator.report({"WARNING"}, f"Any edits that the new fit could not take are hidden, in {names}.")

@@ -15,7 +15,7 @@ from .body import DISTANCE_LAYER, is_odins_key
 from .correctives import is_driven
 from .parts import Part, Stamp, geometry_checksum, key_checksum, layer_checksum, material_names
 from .skin import Weights, add_weights, weights_checksum
-from .strokes import carry_paint, carry_sculpt, sculpted_moves
+from .strokes import carry_paint, carry_sculpt, fitted_from_applied, sculpted_moves
 
 _KEY_SETTINGS = ("slider_min", "slider_max", "slider_min", "value", "vertex_group", "mute", "interpolation")
 """The minimum twice, as each end of the range is held to the other."""
@@ -46,14 +46,20 @@ def carry_edits(old: Object, part: Part, joints: dict[str, str], values: dict[st
     return carrier.whole and not any(modifier.type in _SCULPTED_MODIFIERS for modifier in old.modifiers)
 
 
+def have_same_faces(old: Object, new: Object) -> bool:
+    before, after = mesh_in(old), mesh_in(new)
+    return len(before.vertices) == len(after.vertices) and np.array_equal(
+        read_integers(before, ".corner_vert"), read_integers(after, ".corner_vert")
+    )
+
+
 class _Carrier:
     def __init__(self, old: Object, part: Part) -> None:
         self.old, self.new, self.stamp, self.whole = old, part.target, Stamp.on(old), True
-        before, after = mesh_in(old), mesh_in(part.target)
-        self.same_mesh = len(before.vertices) == len(after.vertices) and np.array_equal(
-            read_integers(before, ".corner_vert"), read_integers(after, ".corner_vert")
+        self.same_mesh = have_same_faces(old, part.target)
+        self.rows = (
+            np.arange(len(mesh_in(self.new).vertices)) if self.same_mesh else self._rows_by_source(part)
         )
-        self.rows = np.arange(len(after.vertices)) if self.same_mesh else self._rows_by_source(part)
         """For each new vertex, the old one that it takes after, or -1."""
 
     def _rows_by_source(self, part: Part) -> Array | None:
@@ -182,9 +188,10 @@ class _Carrier:
         if not key_blocks(self.new):
             self.new.shape_key_add(name="Basis", from_mix=False)
         before, after = (read(basis.points, "co", 3) for basis in (old_basis, key_blocks(self.new)[0]))
+        to_fitted = fitted_from_applied(self.old)
         for key in added:
             copy = add_shape_key(
-                self.new, key.name, after + self._moved(read(key.points, "co", 3) - before), 0
+                self.new, key.name, after + self._moved((read(key.points, "co", 3) - before) @ to_fitted), 0
             )
             for setting in _KEY_SETTINGS:
                 setattr(copy, setting, getattr(key, setting))

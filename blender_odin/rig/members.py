@@ -59,7 +59,9 @@ def own(member: Object, rig: Object, role: Role) -> None:
 def body_of(rig: Object) -> Object:
     if bodies := members(rig, "body"):
         return bodies[0]
-    raise UserError(f'The body of "{rig.name}" was removed.')
+    raise UserError(
+        f'The body of "{rig.name}" was removed, or was not duplicated with it. Refine makes another.'
+    )
 
 
 def place_in_rig(member: Object) -> Matrix:

@@ -9,9 +9,10 @@ import numpy as np
 from bpy.types import Context, Object
 from mathutils import Matrix
 
-from ..arrays import transform
+from ..arrays import Array, transform
 from .betas import shaped_record
 from .bones import ROOT
+from .pose import write_pose
 from .record import Record, armature_of
 from .skeleton import Skeleton
 
@@ -72,7 +73,7 @@ def in_fitted_space(rig: Object, rebuilt: list[Object]) -> Iterator[None]:
 
     It is applied again afterwards, since actions move bones in its unit. `rebuilt` then get it too.
     """
-    applied = _applied_transform(rig)
+    applied = applied_transform(rig)
     if applied is None:
         yield
         return
@@ -87,7 +88,13 @@ def in_fitted_space(rig: Object, rebuilt: list[Object]) -> Iterator[None]:
         armature_of(rig).transform(applied)
 
 
-def _applied_transform(rig: Object) -> Matrix | None:
+def pose_on_scan(rig: Object, skeleton: Skeleton, origin: Array) -> None:
+    with in_fitted_space(rig, []):
+        rig.matrix_world = Matrix.Translation(origin.tolist())
+        write_pose(rig, skeleton)
+
+
+def applied_transform(rig: Object) -> Matrix | None:
     """By medians, so that a few edited joints do not count."""
     record, bones = shaped_record(rig), armature_of(rig).bones
     fitted, root = Skeleton.of(record).rest_joints, bones[ROOT].matrix_local

@@ -21,7 +21,7 @@ from ..splats.nodes import show_splats
 from ..work import Work
 from .body import fitted_values
 from .bones import bone_names, present_names
-from .edits import carry_edits
+from .edits import carry_edits, have_same_faces
 from .members import ROLE, STAMP, Role, attach, members, own
 from .parts import Part, Stamp, geometry_checksum, layer_checksum, material_names
 from .record import KEY, Record
@@ -49,6 +49,8 @@ def draft_replacements(rig: Object | None, parts: list[Part]) -> Work[list[Repla
         if old:
             waiting.remove(old)
         whole = old is None or (yield from carry_edits(old, part, joints, fitted_values(record)))
+        if old and not have_same_faces(old, part.target):
+            whole &= not any(_followers(old))
         replacements.append(Replacement(part, old, whole))
     return replacements + [Replacement(None, old, _is_plain_scenery(old)) for old in waiting]
 
@@ -63,6 +65,8 @@ def replace_parts(context: Context, rig: Object, replacements: list[Replacement]
     for each in replacements:
         if each.old and not each.keeps_edits:
             kept.append(_set_aside(context, each.old, copy=each.part is not None))
+            if each.part and not have_same_faces(each.old, each.part.target):
+                _hand_over_followers(each.old, kept[-1])
         if each.part and each.old:
             _give_mesh(each.old, each.part)
         elif each.part:
@@ -135,6 +139,27 @@ def _set_aside(context: Context, old: Object, copy: bool) -> Object:
     if context.view_layer.objects.get(kept.name) == kept:
         show(kept, False)
     return kept
+
+
+def _followers(target: Object) -> tuple[list[Object], list[Any]]:
+    """The children and the modifiers that know its vertices by their numbers."""
+    modifiers: list[Any] = [
+        each for owner in bpy.data.objects if not owner.library for each in owner.modifiers
+    ]
+    return (
+        [child for child in target.children if child.parent_type.startswith("VERTEX") and not child.library],
+        [each for each in modifiers if each.type == "SURFACE_DEFORM" and each.target == target],
+    )
+
+
+def _hand_over_followers(old: Object, kept: Object) -> None:
+    """The hidden copy has those vertices, and goes on moving with the rig."""
+    children, modifiers = _followers(old)
+    for child in children:
+        inverse = child.matrix_parent_inverse.copy()
+        child.parent, child.matrix_parent_inverse = kept, inverse
+    for modifier in modifiers:
+        modifier.target = kept
 
 
 def _give_mesh(old: Object, part: Part) -> None:

@@ -4,6 +4,7 @@ Each mesh keeps, in hidden attributes, where the fit put every vertex and a code
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from bpy.types import Object
@@ -24,8 +25,17 @@ def sculpted_moves(old: Object, stamp: Stamp) -> Array | None:
     mesh = mesh_in(old)
     if FITTED_PLACE not in mesh.attributes or FITTED_WEIGHTS not in mesh.attributes:
         return None
-    fitted = read(mesh.attributes[FITTED_PLACE].data, "vector", 3)  # type: ignore[attr-defined]
+    fitted = _fitted_places(mesh)
     return read_points(mesh) - fitted if geometry_checksum(old, fitted) == stamp.geometry else None
+
+
+def fitted_from_applied(old: Object) -> Array:
+    """For row vectors, what takes back the turn and the scale that the user has applied to the mesh."""
+    points, mesh = read_points(mesh_in(old)), mesh_in(old)
+    fitted = _fitted_places(mesh) if FITTED_PLACE in mesh.attributes else points
+    if (points != fitted).any(axis=1).mean() <= _MOST_SCULPTED:
+        return np.eye(3)
+    return np.linalg.lstsq(points - points.mean(axis=0), fitted - fitted.mean(axis=0), rcond=None)[0]
 
 
 def carry_sculpt(moves: Array, new: Object, rows: Array) -> Work[bool]:
@@ -65,6 +75,10 @@ def carry_paint(
             order = np.argsort(values, kind="stable")[np.count_nonzero(values == 0) :]
             add_weights(group, points[order], values[order])
     return _are_all_taken(painted, rows)
+
+
+def _fitted_places(mesh: Any) -> Array:
+    return read(mesh.attributes[FITTED_PLACE].data, "vector", 3)
 
 
 def _are_all_taken(touched: Array, rows: Array) -> bool:

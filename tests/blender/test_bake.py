@@ -35,6 +35,10 @@ def test_vertex_colours_land_on_the_body_however_it_and_the_scan_are_placed_now(
     rig = run("register_scan")
     clear_pose(rig)
     rig.location.x += 2
+    if kind == "mesh":
+        rig.scale = (0.5,) * 3
+        select(rig, body_of(rig))
+        bpy.ops.object.transform_apply()
     scan.location.y += 0.1
     before = contents()
     run("bake_colours", resolution=256)

@@ -178,3 +178,40 @@ def test_posing_and_shaping_leave_the_selection_and_what_is_shown(rigged):
         step()
         assert (bpy.context.selected_objects, bpy.context.active_object) == ([rigged], rigged)
         assert rigged.visible_get() and not body_of(rigged.parent).visible_get()
+
+
+def test_applying_a_transform_spoils_neither_a_shape_key_nor_the_scanned_pose(rigged):
+    rig, scanned = rigged.parent, world_points(rigged)
+    smile = rigged.shape_key_add(name="Smile", from_mix=False)
+    smile.data[7].co.x, smile.value = smile.data[7].co.x + 0.02, 1
+    smiling = world_points(rigged)
+    rig.scale, rig.rotation_euler.z = (0.5,) * 3, 1
+    select(rig, rigged)
+    bpy.ops.object.transform_apply()
+    before = world_points(rigged)
+    run("rebind")
+    assert farthest(world_points(rigged), before) < 0.1 * MM
+    run("set_pose", pose="SCANNED")
+    assert farthest(world_points(rigged), smiling) < 0.1 * MM < farthest(smiling, scanned)
+
+
+def test_what_hangs_on_vertices_stays_when_they_are_numbered_anew(engine, rigged):
+    badge = add_mesh("Badge", [(0, 0, 0)])
+    badge.parent, badge.parent_type = rigged, "VERTEX"
+    badge.parent_vertices[0] = len(rigged.data.vertices) - 1
+    patch = add_mesh("Patch", world_points(rigged)[[500, 501, 502]] + 0.01, [(0, 1, 2)])
+    patch.modifiers.new("Cling", "SURFACE_DEFORM").target = rigged
+    bpy.ops.object.surfacedeform_bind(modifier="Cling")
+    unposed = world_points(patch)
+    turn(rigged.parent, "spine1", "X", 30)
+    before, engine.cut_triangles = np.vstack([world_points(badge), world_points(patch)]), [10, 2000, 9000]
+    assert farthest(before[1:], unposed) > 10 * MM
+    select(rigged)
+    run("rebind")
+    assert farthest(np.vstack([world_points(badge), world_points(patch)]), before) < 0.1 * MM
+
+
+def test_a_duplicate_that_left_the_hidden_body_behind_gets_a_hidden_one(rigged):
+    select(rigged.parent, rigged)
+    bpy.ops.object.duplicate()
+    assert not body_of(run("refine")).visible_get()
