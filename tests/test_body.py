@@ -12,9 +12,9 @@ from odin_engine.body.angles import limits, mirrored, to_angles, to_rotations
 from odin_engine.body.asset import CPU, load_body, load_population
 from odin_engine.body.model import unchain
 from odin_engine.body.skeleton import SMPLH_NAMES
-from odin_engine.fitting.first_fit import smpl_layout
 from odin_engine.fitting.fit import Fit, Layout
 from odin_engine.fitting.jacobian import Linearised
+from odin_engine.fitting.paper_first_fit import smpl_layout
 from odin_engine.geometry.mesh import mirror_partners
 from odin_engine.geometry.rotations import to_matrix, to_rotvec
 

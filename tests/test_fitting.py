@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from odin_engine.body.angles import limits
 from odin_engine.body.asset import CPU, load_body
+from odin_engine.body.collision import fill_with_balls
 from odin_engine.fitting import terms
 from odin_engine.fitting.fit import Fit, Layout
 from odin_engine.fitting.jacobian import Linearised
@@ -133,10 +134,10 @@ def test_collisions_take_an_arm_out_of_the_ribs(probes):
     start.angles[0, BODY.joint_names.index("left_collar"), 2] = -0.3
 
     def deepest_m(fit):
-        return float(term.balls.overlaps_m(fit.posed(term.centres).vertices).max())
+        return float(fill_with_balls(BODY).overlaps_m(fit.posed(term.centres).vertices).max())
 
     assert deepest_m(start) > 0.06
-    fit = solve(start, probes.body, [term, terms.HoldTerm((SHOULDER,)), terms.DampingTerm()], 12)
+    fit = solve(start, probes.body, [term, terms.DampingTerm()], 12, (SHOULDER,))
     assert deepest_m(fit) == pytest.approx(term.allowed_m, abs=0.003)
     assert ((fit.angles - start.angles).abs() > 1e-5).any(-1).nonzero()[:, 1].tolist() == [SHOULDER]
 

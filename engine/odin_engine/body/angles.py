@@ -12,7 +12,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from odin_engine.body.skeleton import FINGERS, opposites
-from odin_engine.geometry.rotations import left_jacobian, rotate, shortest_turn, to_matrix, to_rotvec
+from odin_engine.geometry.rotations import Turn, rotate, shortest_turn, to_matrix, to_rotvec
 
 Angles = Float[Tensor, "*batch joints 3"]
 Rotations = Float[Tensor, "*batch joints 3 3"]
@@ -66,10 +66,18 @@ def _bone_axes(names: tuple[str, ...], device: torch.device) -> Float[Tensor, "j
     return torch.eye(3, device=device)[[0 if arm else 1 for arm in in_arm]]
 
 
+@cache
+def _swing_and_twist(names: tuple[str, ...], device: torch.device) -> Float[Tensor, "joints 2 3"]:
+    """Which components are each."""
+    return torch.stack([1 - _bone_axes(names, device), _bone_axes(names, device)], 1)
+
+
+def _turns(angles: Angles, names: tuple[str, ...]) -> Turn:
+    return Turn(angles[..., None, :] * _swing_and_twist(names, angles.device))
+
+
 def to_rotations(angles: Angles, names: tuple[str, ...]) -> Rotations:
-    twist = angles * _bone_axes(names, angles.device)
-    swung, twisted = to_matrix(torch.stack([angles - twist, twist]))
-    return swung @ twisted
+    return torch.matmul(*_turns(angles, names).matrix().unbind(-3))
 
 
 def to_angles(rotations: Rotations, names: tuple[str, ...]) -> Angles:
@@ -79,10 +87,13 @@ def to_angles(rotations: Rotations, names: tuple[str, ...]) -> Angles:
     return swing + axes * ((twist + torch.pi) % (2 * torch.pi) - torch.pi)
 
 
-def turning_axes(angles: Angles, rotations: Rotations, names: tuple[str, ...]) -> Rotations:
-    """Columns: the angular velocity, in the parent's frame, that each of a joint's angles gives."""
-    axes = _bone_axes(names, angles.device)
-    return torch.lerp(left_jacobian(angles * (1 - axes)), rotations, axes[:, None, :])
+def rotations_and_axes(angles: Angles, names: tuple[str, ...]) -> tuple[Rotations, Rotations]:
+    """The axes are columns: each angle's angular velocity, in the frame of the joint's parent."""
+    turns = _turns(angles, names)
+    rotations = torch.matmul(*turns.matrix().unbind(-3))
+    return rotations, turns.left_jacobian()[..., 0, :, :].lerp(
+        rotations, _bone_axes(names, angles.device)[:, None]
+    )
 
 
 def mirrored(angles: Angles, names: tuple[str, ...]) -> Angles:

@@ -1,14 +1,14 @@
 """SMPL's formulation, for any number of vertices, joints and shape components."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
 from odin_engine.body.skeleton import PART_NAMES, part_of
-from odin_engine.geometry.rotations import rotate
+from odin_engine.geometry.rotations import identity
 
 LEAST_VOLUME = 0.2
 """The determinant of a blend of rotations under which it is not inverted exactly."""
@@ -23,6 +23,12 @@ class Skeleton:
     rest_joints: Float[Tensor, "*batch joints 3"]
     turns: Float[Tensor, "*batch joints 3 3"]
     joints: Float[Tensor, "*batch joints 3"]
+
+    @cached_property
+    def transforms(self) -> Float[Tensor, "*batch joints 12"]:
+        """Each joint's turn, and then where it takes the zero pose's origin."""
+        origins = self.joints - (self.turns @ self.rest_joints[..., None])[..., 0]
+        return torch.cat([self.turns.flatten(-2), origins], -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +76,17 @@ class BodyModel:
     quad_uvs: Int[Tensor, "quads corners"]
     """Empty for a body with no UVs."""
 
-    @property
+    @cached_property
+    def exposed(self) -> Int[Tensor, " exposed"]:
+        """The vertices that a scanner can see."""
+        return self.areas.nonzero()[:, 0]
+
+    @cached_property
+    def carried(self) -> Float[Tensor, "verts 3*joints"]:
+        """How much of each vertex turns with each of a joint's three angles."""
+        return (self.weights @ ancestry(self.parents, self.weights.device)).repeat_interleave(3, 1)
+
+    @cached_property
     def part_shares(self) -> Float[Tensor, "verts parts"]:
         """How much each vertex belongs to each of PART_NAMES."""
         return self.weights @ _parts_of_joints(self.joint_names, self.weights.device)
@@ -80,8 +96,8 @@ class BodyModel:
     ) -> tuple[Float[Tensor, "*batch verts 3"], Float[Tensor, "*batch joints 3"]]:
         """The vertices and joints in the zero pose."""
         return (
-            self.template + mix(self.shape_directions, betas),
-            self.joint_template + mix(self.joint_directions, betas),
+            mix(self.template, self.shape_directions, betas),
+            mix(self.joint_template, self.joint_directions, betas),
         )
 
     def posed(
@@ -96,23 +112,31 @@ class BodyModel:
     def skeleton(
         self, rotations: Float[Tensor, "*batch joints 3 3"], betas: Float[Tensor, "*batch betas"]
     ) -> Skeleton:
-        rest_joints = self.joint_template + mix(self.joint_directions, betas)
+        rest_joints = mix(self.joint_template, self.joint_directions, betas)
         return Skeleton(rotations, betas, rest_joints, *chain(rotations, rest_joints, self.parents))
 
     def on(self, skeleton: Skeleton, offsets: Float[Tensor, "*batch verts 3"] | None = None) -> PosedBody:
-        turns, joints, rest_joints = skeleton.turns, skeleton.joints, skeleton.rest_joints
-        rest = self.template + mix(self.shape_directions, skeleton.betas)
+        rest = mix(self.template, self.shape_directions, skeleton.betas)
         if offsets is not None:
             rest = rest + offsets
         if self.pose_directions is not None:
-            bends = skeleton.rotations[..., 1:, :, :] - torch.eye(3, device=turns.device)
-            rest = rest + mix(self.pose_directions, bends.flatten(-3)[..., : self.pose_directions.shape[2]])
-        vertex_turns = (self.weights @ turns.flatten(-2)).unflatten(-1, (3, 3))
-        vertices = rotate(vertex_turns, rest) + self.weights @ (joints - rotate(turns, rest_joints))
-        return PosedBody(vertices, joints, rest_joints, turns, vertex_turns)
+            bends = (skeleton.rotations[..., 1:, :, :] - identity(rest.dtype, rest.device)).flatten(-3)
+            bends = bends[..., : self.pose_directions.shape[2]]
+            rest = rest + (bends @ self.pose_directions.flatten(0, 1).T).unflatten(-1, (-1, 3))
+        turns, origins = _product(self.weights, skeleton.transforms).split([9, 3], -1)
+        turns = turns.unflatten(-1, (3, 3))
+        return PosedBody(
+            (turns @ rest[..., None])[..., 0].add_(origins),
+            skeleton.joints,
+            skeleton.rest_joints,
+            skeleton.turns,
+            turns,
+        )
 
     def leading(self, betas: int | None) -> "BodyModel":
         """The same body with only its first `betas` shape components."""
+        if betas is None or betas >= self.shape_directions.shape[2]:
+            return self
         return replace(
             self,
             shape_directions=self.shape_directions[..., :betas].contiguous(),
@@ -146,9 +170,18 @@ def _parts_of_joints(names: tuple[str, ...], device: torch.device) -> Float[Tens
 
 
 def mix(
-    directions: Float[Tensor, "points 3 amounts"], amounts: Float[Tensor, "*batch amounts"]
+    base: Float[Tensor, "points 3"],
+    directions: Float[Tensor, "points 3 amounts"],
+    amounts: Float[Tensor, "*batch amounts"],
 ) -> Float[Tensor, "*batch points 3"]:
-    return (amounts @ directions.flatten(0, 1).T).unflatten(-1, directions.shape[:2])
+    return torch.nn.functional.linear(amounts, directions.flatten(0, 1), base.flatten()).unflatten(
+        -1, base.shape
+    )
+
+
+def _product(matrix: Float[Tensor, "rows inner"], batch: Float[Tensor, "*batch inner columns"]) -> Tensor:
+    """`matrix @ batch`, which would copy the batch to fold it."""
+    return matrix.expand(*batch.shape[:-2], -1, -1) @ batch
 
 
 @cache
@@ -161,9 +194,21 @@ def ancestry(parents: tuple[int, ...], device: torch.device) -> Float[Tensor, "j
 
 
 @cache
-def parent_index(parents: tuple[int, ...], device: torch.device) -> Int[Tensor, " joints"]:
-    """The root is its own parent. Kept on the device, since indexing by a list would copy it there."""
-    return torch.tensor([0, *parents[1:]], device=device)
+def bone_differences(parents: tuple[int, ...], device: torch.device) -> Float[Tensor, "joints joints"]:
+    """The inverse of `ancestry`: it takes from each joint its parent, and leaves the root."""
+    table = torch.eye(len(parents), device="cpu")
+    table[range(1, len(parents)), parents[1:]] = -1
+    return table.to(device)
+
+
+@cache
+def _forebears(parents: tuple[int, ...], device: torch.device) -> list[Int[Tensor, " joints+1"]]:
+    """Each joint's parent, then its second, fourth and eighth forebear. A last row stands for none."""
+    above, rounds = [len(parents), *parents[1:], len(parents)], list[Tensor]()
+    while not rounds or min(above) < len(parents):
+        rounds.append(torch.tensor(above, device=device))
+        above = [above[joint] for joint in above]
+    return rounds
 
 
 def chain(
@@ -172,18 +217,19 @@ def chain(
     parents: tuple[int, ...],
 ) -> tuple[Float[Tensor, "*batch joints 3 3"], Float[Tensor, "*batch joints 3"]]:
     """Forward kinematics: each joint's whole rotation and its position. The root turns in place."""
-    whole = list(rotations.unbind(-3))
-    for joint, parent in enumerate(parents[1:], 1):
-        whole[joint] = whole[parent] @ whole[joint]
-    turns = torch.stack(whole, -3)
-    above = parent_index(parents, turns.device)
-    bones = rotate(turns[..., above, :, :], rest_joints - rest_joints[..., above, :])
-    return turns, rest_joints[..., :1, :] + ancestry(parents, turns.device) @ bones
+    device, rounds = rotations.device, _forebears(parents, rotations.device)
+    turns = torch.cat([rotations, identity(rotations.dtype, device).expand_as(rotations[..., :1, :, :])], -3)
+    # Each round doubles how many joints a product holds, so a skeleton takes four and not one for each joint.
+    for above in rounds:
+        turns = turns.index_select(-3, above) @ turns
+    bones = _product(bone_differences(parents, device), rest_joints)
+    bones = (turns.index_select(-3, rounds[0][:-1]) @ bones[..., None])[..., 0]
+    return turns[..., :-1, :, :].contiguous(), _product(ancestry(parents, device), bones)
 
 
 def unchain(
     turns: Float[Tensor, "*batch joints 3 3"], parents: tuple[int, ...]
 ) -> Float[Tensor, "*batch joints 3 3"]:
     """Rotations relative to each parent, from whole ones."""
-    relative = turns[..., list(parents[1:]), :, :].mT @ turns[..., 1:, :, :]
+    relative = turns.index_select(-3, _forebears(parents, turns.device)[0][1:-1]).mT @ turns[..., 1:, :, :]
     return torch.cat([turns[..., :1, :, :], relative], -3)

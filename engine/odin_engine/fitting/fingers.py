@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
-from odin_engine.body.model import BodyModel
+from odin_engine.body.model import BodyModel, PosedBody
 from odin_engine.body.postures import RELAXED_CURL, hand, on_both_sides
 from odin_engine.body.skeleton import BODY_JOINTS
 from odin_engine.fitting.fit import Fit
@@ -15,6 +15,7 @@ from odin_engine.fitting.matching import Target, scan_to_skin, skin_to_scan
 from odin_engine.fitting.pins import Pins
 from odin_engine.fitting.prior import load_prior
 from odin_engine.fitting.probes import Probes
+from odin_engine.fitting.rows import as_index
 from odin_engine.fitting.stage import Priors, Stage, fit_stage
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.geometry.rotations import rotate, to_matrix
@@ -40,15 +41,17 @@ class HandConfig:
     """A few for each probe."""
     noisiest_m: float = 0.006
     """Noise of more than a finger's radius hides the fingers."""
-    stage: Stage = Stage(steps=7, reach_m=(0.03, 0.008), surface_weight=3e6)
-    """From a bone's length down to a finger's radius."""
+    rough: Stage = Stage(steps=3, reach_m=(0.03, 0.014), surface_weight=3e6, stride=1.3)
+    """Of every start, from a bone's length down to a finger's width,"""
+    rough_spacing_m: float = 0.016
+    rough_points: int = 300
+    close: Stage = Stage(steps=3, reach_m=(0.012, 0.008), surface_weight=3e6, stride=1.3)
+    """and of the best, down to a finger's radius."""
     score_reach_m: float = 0.01
     explained_share: float = 0.7
     """Of a hand's score. The rest is how much of it is covered, since a scan often lacks one side."""
     least_score: float = 0.38
     """Under this the scan shows no hand, and the fingers stay relaxed. A jacket's flap has scored 0.33."""
-    sure_score: float = 0.8
-    """Under this the hand is also tried turned over. Real ones score from 0.5, and modelled ones 0.9."""
     turned_roll_rad: float = 2.0
     """As far as the elbow and the wrist twist together."""
     turning_margin: float = 0.04
@@ -70,14 +73,20 @@ def hand_weights(body: BodyModel, side: str) -> Float[Tensor, " verts"]:
 
 
 @cache
-def hand_probes(body: BodyModel, side: str) -> Probes:
-    return Probes.on(body, HANDS.spacing_m, among=hand_weights(body, side) > HANDS.least_weight)
+def hand_probes(body: BodyModel, side: str, spacing_m: float = HANDS.spacing_m) -> Probes:
+    return Probes.on(body, spacing_m, among=hand_weights(body, side) > HANDS.least_weight)
+
+
+@cache
+def _postures(body: BodyModel, curls: tuple[float, ...]) -> Float[Tensor, "curls joints 3"]:
+    return torch.stack([on_both_sides(hand(curl), body.joint_names) for curl in curls]).to(
+        body.template.device
+    )
 
 
 def _curled_copies(fit: Fit, body: BodyModel, fingers: list[int]) -> Fit:
-    copies = fit[[0] * len(HANDS.starting_curls)]
-    postures = torch.stack([on_both_sides(hand(curl), body.joint_names) for curl in HANDS.starting_curls])
-    copies.angles[:, fingers] = postures[:, fingers].to(copies.angles.device)
+    copies = Fit.stack([fit] * len(HANDS.starting_curls))
+    copies.angles[:, as_index(fingers)] = _postures(body, HANDS.starting_curls)[:, as_index(fingers)]
     return copies
 
 
@@ -89,17 +98,18 @@ def _turned_over(fit: Fit, body: BodyModel, side: str) -> Fit:
     # Twisting the forearm carries the wrist's swing round with it, so that is turned back.
     back = torch.nn.functional.pad((angles[:, elbow, 0] - twist)[:, None], (0, 2))
     angles[:, wrist] = rotate(to_matrix(back), angles[:, wrist])
-    angles[:, [elbow, wrist], 0] = twist[:, None]
+    angles[:, elbow, 0] = angles[:, wrist, 0] = twist
     return replace(fit, angles=angles)
 
 
-def _points_of_hand(target: Target, fit: Fit, starts: Fit, body: BodyModel, side: str) -> Target:
-    posed = starts.posed(hand_probes(body, side).body)
-    knuckle = posed.joints[0, body.joint_names.index(f"{side}_middle1")]
-    near = target.subset(((target.points[0] - knuckle).norm(dim=1) < HANDS.around_knuckle_m).nonzero()[:, 0])
-    rest = fit.posed(body).vertices[0, (hand_weights(body, side) < HANDS.least_weight) & (body.areas > 0)]
+def _points_of_hand(
+    target: Target, hands: PosedBody, knuckle: int, others: Float[Tensor, "verts 3"]
+) -> Target:
+    """Those nearer to any of the `hands` than to the `others` of the body's vertices."""
+    around = (target.points[0] - hands.joints[0, knuckle]).norm(dim=1) < HANDS.around_knuckle_m
+    near = target.subset(around.nonzero()[:, 0])
     to_hand, to_rest = (
-        Neighbours(vertices).query(near.points[0])[0] for vertices in (posed.vertices.flatten(0, 1), rest)
+        Neighbours(vertices).query(near.points[0])[0] for vertices in (hands.vertices.flatten(0, 1), others)
     )
     return near.subset((to_hand < to_rest - HANDS.margin_m).nonzero()[: HANDS.most_points, 0])
 
@@ -107,37 +117,45 @@ def _points_of_hand(target: Target, fit: Fit, starts: Fit, body: BodyModel, side
 def _score_hands(fits: Fit, probes: Probes, target: Target) -> Float[Tensor, " fits"]:
     vertices, normals = probes.posed(fits)
     explained, covered = (
-        pairing(target, vertices, normals).weights(HANDS.score_reach_m, HANDS.spacing_m).mean(1)
+        pairing(target, vertices, normals).weights(HANDS.score_reach_m, probes.spacing_m).mean(1)
         for pairing in (scan_to_skin, skin_to_scan)
     )
     return HANDS.explained_share * explained + (1 - HANDS.explained_share) * covered
 
 
-def _fit_hand(fit: Fit, body: BodyModel, side: str, target: Target, pins: Pins | None) -> Fit:
+@cache
+def _apart_from_hand(body: BodyModel, side: str) -> Int[Tensor, " verts"]:
+    return body.exposed[hand_weights(body, side)[body.exposed] < HANDS.least_weight]
+
+
+def _fit_hand(
+    fit: Fit, body: BodyModel, side: str, skin: Float[Tensor, "verts 3"], target: Target, pins: Pins | None
+) -> Fit:
     joints, probes = _hand_joints(body, side), hand_probes(body, side)
-    starts = _curled_copies(fit, body, joints[1:])
-    turned_starts = _turned_over(starts[::2], body, side)
-    near = _points_of_hand(target, fit, Fit.stack([starts, turned_starts]), body, side)
+    curled = _curled_copies(fit, body, joints[1:])
+    starts = Fit.stack([curled, _turned_over(curled[::2], body, side)])
+    knuckle = body.joint_names.index(f"{side}_middle1")
+    near = _points_of_hand(target, starts.posed(probes.body), knuckle, skin[_apart_from_hand(body, side)])
     if near.points.shape[1] < HANDS.fewest_points:
         return fit
-    stage = replace(HANDS.stage, moving_joints=tuple(joints))
     priors = Priors(load_prior(body.joint_names, fit.scale.device), pins=pins)
 
-    def best_of(starts: Fit) -> tuple[float, Fit]:
-        fits = fit_stage(starts, stage, probes, near, None, priors)
-        score, best = _score_hands(fits, probes, near).max(0)
-        return float(score), fits[best[None]]
+    def fitted(fits: Fit, stage: Stage, probes: Probes, target: Target) -> tuple[Fit, Tensor]:
+        fits = fit_stage(fits, replace(stage, moving_joints=tuple(joints)), probes, target, None, priors)
+        return fits, _score_hands(fits, probes, target)
 
-    score, best = best_of(starts)
-    if score < HANDS.sure_score:
-        turned_score, turned = best_of(turned_starts)
-        if turned_score > score + HANDS.turning_margin:
-            score, best = turned_score, turned
-    return best if score > HANDS.least_score else fit
+    few = hand_probes(body, side, HANDS.rough_spacing_m)
+    fits, scores = fitted(starts, HANDS.rough, few, near.leading(HANDS.rough_points))
+    best = torch.stack([scores[: len(curled)].argmax(), len(curled) + scores[len(curled) :].argmax()])
+    fits, scores = fitted(fits[best], HANDS.close, probes, near)
+    score, turned_score = scores.tolist()
+    if turned_score > score + HANDS.turning_margin:
+        fits, score = fits[1:], turned_score
+    return fits[:1] if score > HANDS.least_score else fit
 
 
 def relaxed_fingers(fit: Fit, body: BodyModel) -> Fit:
-    fingers = on_both_sides(hand(RELAXED_CURL), body.joint_names)[BODY_JOINTS:].to(fit.angles.device)
+    fingers = _postures(body, (RELAXED_CURL,))[:, BODY_JOINTS:]
     return replace(fit, angles=torch.cat([fit.angles[:, :BODY_JOINTS], fingers.expand(len(fit), -1, -1)], 1))
 
 
@@ -145,6 +163,7 @@ def fit_fingers(fit: Fit, body: BodyModel, target: Target, noise_m: float, pins:
     """One fit with its fingers fitted where the scan shows them, and relaxed where it does not."""
     fit = relaxed_fingers(fit, body)
     if noise_m < HANDS.noisiest_m:
+        skin = fit.posed(body).vertices[0]
         for side in SIDES:
-            fit = _fit_hand(fit, body, side, target, pins)
+            fit = _fit_hand(fit, body, side, skin, target, pins)
     return fit

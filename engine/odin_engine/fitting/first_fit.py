@@ -1,64 +1,37 @@
-"""From ordered points to a first pose and shape, by smplfitter."""
+"""From ordered points to a first pose: each bone is turned onto its own points, all at once."""
 
-import pickle
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-import numpy as np
-import smplfitter.pt
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor
+from torch.nn.functional import pad
 
 from odin_engine.body.angles import limits, to_angles
-from odin_engine.body.model import BodyModel
+from odin_engine.body.model import BodyModel, bone_differences, unchain
 from odin_engine.fitting.fit import Fit
+from odin_engine.geometry.rotations import nearest_rotation
 
-BETAS = 12
-"""About as many as a hundred landmarks can tell. Gauss-Newton fits the rest."""
-
-
-def smpl_layout(body: BodyModel) -> dict[str, np.ndarray]:
-    """The body under the names that SMPL's own files use."""
-    correctives = body.template.new_zeros(*body.template.shape, 9 * (len(body.parents) - 1))
-    tensors = {
-        "v_template": body.template,
-        "shapedirs": body.shape_directions,
-        "posedirs": correctives if body.pose_directions is None else body.pose_directions,
-        "weights": body.weights,
-        "J_regressor": body.joint_regressor,
-        "J_template": body.joint_template,
-        "J_shapedirs": body.joint_directions,
-        "f": body.faces,
-    }
-    tree = np.array([body.parents, range(len(body.parents))])
-    return {key: value.cpu().numpy() for key, value in tensors.items()} | {"kintree_table": tree}
+JOINT_WEIGHT = 4.0
+"""In landmarks. The joints at a bone's ends set its direction, and leave the landmarks only its twist."""
+PARENT_SHARE = 0.01
+"""Of the parent's points, which decide what a bone's own are too few for, as at the toes."""
 
 
 class FirstFitter:
-    def __init__(self, body: BodyModel, landmarks: Int[Tensor, " landmarks"]) -> None:
-        self.body = body
-        # smplfitter takes a body only as a file with SMPL's name.
-        with TemporaryDirectory() as folder:
-            layout = smpl_layout(body.subset(landmarks).leading(BETAS))
-            Path(folder, "basicmodel_neutral_lbs_10_207_0_v1.1.0.pkl").write_bytes(pickle.dumps(layout))
-            np.save(Path(folder, "kid_template.npy"), np.zeros((len(landmarks), 3)))
-            model = smplfitter.pt.BodyModel("smpl", "neutral", model_root=folder)
-        self.fitter = smplfitter.pt.BodyFitter(model).to(body.template.device)
+    def __init__(self, ordered: BodyModel) -> None:
+        """The vertices of `ordered` are some landmarks and then the joints."""
+        self.body, joints, device = ordered, len(ordered.parents), ordered.template.device
+        differences = bone_differences(ordered.parents, device)
+        weights = torch.cat([ordered.weights[:-joints], JOINT_WEIGHT * differences.abs()]).T
+        centres = weights @ ordered.template / weights.sum(1, keepdim=True)
+        arms = weights[..., None] * (ordered.template - centres[:, None])
+        self._arms = arms + PARENT_SHARE * ((differences < 0).float() @ arms.flatten(1)).view_as(arms)
 
     def __call__(self, ordered: Float[Tensor, "fits ordered 3"]) -> Fit:
-        """`ordered` holds the landmarks and then the joints, of a person about 1.7 high."""
-        body, joints = self.body, len(self.body.parents)
-        found = self.fitter.fit(
-            ordered[:, :-joints],
-            ordered[:, -joints:],
-            num_iter=2,
-            beta_regularizer=0.01,
-            beta_regularizer2=0.01,
-            requested_keys=["relative_orientations"],
-        )
-        rotations = found["relative_orientations"]
-        angles = to_angles(rotations, body.joint_names).clamp(*limits(body.joint_names, ordered.device))
-        angles[:, 0] = 0
-        betas = torch.nn.functional.pad(found["shape_betas"], (0, body.shape_directions.shape[2] - BETAS))
-        return Fit(rotations[:, 0], angles, betas, torch.ones_like(betas[:, 0]), found["trans"])
+        """Of the mean shape, for the points of a person about 1.7 high."""
+        body, names = self.body, self.body.joint_names
+        rotations = unchain(nearest_rotation(ordered.mT[:, None] @ self._arms), body.parents)
+        angles = to_angles(rotations, names).clamp(*limits(names, ordered.device))
+        betas = ordered.new_zeros(len(ordered), body.shape_directions.shape[2])
+        scale, place = ordered.new_ones(len(ordered)), ordered.new_zeros(len(ordered), 3)
+        fit = Fit(rotations[:, 0], pad(angles[:, 1:], (0, 0, 1, 0)), betas, scale, place)
+        return fit.centred_on(ordered, body)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from odin_engine.body.angles import to_rotations
 from odin_engine.body.model import BodyModel, PosedBody, Skeleton
+from odin_engine.fitting.rows import joined_rows
 from odin_engine.geometry.rotations import to_matrix
 
 
@@ -59,7 +60,7 @@ class Fit:
 
     @classmethod
     def stack(cls, fits: Sequence["Fit"]) -> "Fit":
-        return cls(*map(torch.cat, zip(*(vars(fit).values() for fit in fits), strict=True)))
+        return cls(*joined_rows([*vars(fit).values()] for fit in fits))
 
     def __len__(self) -> int:
         return len(self.scale)
@@ -69,6 +70,8 @@ class Fit:
 
     def replacing(self, chosen: list[int], others: "Fit") -> "Fit":
         rows = list(range(len(self)))
+        if chosen == rows:
+            return others
         for other, row in enumerate(chosen):
             rows[row] = len(self) + other
         return Fit.stack([self, others])[rows]
@@ -86,18 +89,22 @@ class Fit:
     def placed(self, posed: PosedBody) -> PosedBody:
         """With its vertices and joints in the working frame."""
         scale, place = self.scale[:, None, None], self.place[:, None]
-        return replace(posed, vertices=place + scale * posed.vertices, joints=place + scale * posed.joints)
+        return replace(
+            posed, vertices=place.addcmul(scale, posed.vertices), joints=place.addcmul(scale, posed.joints)
+        )
 
     def centred_on(self, places: Float[Tensor, "fits verts 3"], body: BodyModel) -> "Fit":
         """Moved so that the body's vertices have the mean of `places`."""
         return replace(self, place=self.place + (places - self.posed(body).vertices).mean(1))
 
     def stepped(self, step: Float[Tensor, "fits unknowns"], layout: Layout) -> "Fit":
-        pad = torch.nn.functional.pad
+        pad, betas = torch.nn.functional.pad, step[:, layout.betas]
+        if unsolved := self.betas.shape[1] - layout.beta_count:
+            betas = pad(betas, (0, unsolved))
         return Fit(
             heading=to_matrix(step[:, layout.heading]) @ self.heading,
             angles=self.angles + pad(step[:, layout.angles], (3, 0)).unflatten(1, (-1, 3)),
-            betas=self.betas + pad(step[:, layout.betas], (0, self.betas.shape[1] - layout.beta_count)),
+            betas=self.betas + betas,
             scale=self.scale * step[:, layout.log_scale][:, 0].exp(),
             place=self.place + step[:, layout.place],
         )

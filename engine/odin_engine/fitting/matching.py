@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from odin_engine.fitting.rows import joined_rows
 from odin_engine.geometry.neighbours import Neighbours, gather
 
 NORMAL_REACH_M = 0.035
@@ -38,6 +39,8 @@ class Target:
     @classmethod
     def stack(cls, targets: Sequence["Target"], most_points: int) -> "Target":
         """A row for each scan. Short ones are padded with repeats, which change nobody's nearest point."""
+        if len(targets) == 1:
+            return targets[0].leading(most_points)
         counts = [min(most_points, target.points.shape[1]) for target in targets]
         places = torch.arange(max(counts), device=targets[0].points.device)
         rows = [
@@ -62,7 +65,7 @@ class Target:
     def shares(self) -> Float[Tensor, "fits points"]:
         return self.weights / self.weights.sum(1, keepdim=True)
 
-    def __getitem__(self, fits: Tensor | list[int]) -> "Target":
+    def __getitem__(self, fits: Tensor | slice | list[int]) -> "Target":
         return Target(*(rows[fits] for rows in self._columns()))
 
     def subset(self, points: Tensor | slice) -> "Target":
@@ -74,6 +77,16 @@ class Target:
 
     def _columns(self) -> tuple[Tensor, ...]:
         return self.points, self.normals, self.trust, self.valid
+
+
+def dots(first: Tensor, second: Tensor) -> Tensor:
+    """By a product with ones, since a CPU sums along an axis of three slowly."""
+    return (first * second) @ _ones(first.device)
+
+
+@cache
+def _ones(device: torch.device) -> Float[Tensor, " 3"]:
+    return torch.ones(3, device=device)
 
 
 def match_keys(points: Tensor, normals: Tensor) -> Tensor:
@@ -93,32 +106,73 @@ class Pairs:
 
     @classmethod
     def of(cls, partners: Tensor, gaps: Tensor, skin_normals: Tensor, scan_normals: Tensor) -> "Pairs":
-        heights = (gaps * normalize(skin_normals + scan_normals, dim=-1)).sum(-1)
-        return cls(partners, gaps, heights, (skin_normals * scan_normals).sum(-1))
+        heights = dots(gaps, normalize(skin_normals + scan_normals, dim=-1))
+        return cls(partners, gaps, heights, dots(skin_normals, scan_normals))
 
-    def weights(self, reach_m: Tensor | float, spacing_m: float) -> Float[Tensor, "fits pairs"]:
+    def weights(self, reach_m: Tensor | float, spacing_m: Tensor | float) -> Float[Tensor, "fits pairs"]:
         """Geman and McClure's: near 1 for a pair well within reach, and near 0 for what is no pair."""
         # A sideways gap is expected up to the spacing of the samples. Past it lies the edge of a hole.
-        sideways = ((self.gaps.square().sum(-1) - self.heights.square()).relu().sqrt() - spacing_m).relu()
-        robust = (1 + (self.heights.square() + sideways.square()) / reach_m**2) ** -2
-        return robust * self.facing.clamp(0, FULLY_FACING) / FULLY_FACING
+        squared = self.heights.square()
+        sideways = (dots(self.gaps, self.gaps) - squared).clamp_min(spacing_m**2).sqrt() - spacing_m
+        robust = (squared.addcmul(sideways, sideways) + reach_m**2) ** -2
+        return robust * self.facing.clamp(0, FULLY_FACING) * (reach_m**4 / FULLY_FACING)
 
     def weighted_heights(self, weights: Float[Tensor, "fits pairs"]) -> Float[Tensor, "fits pairs 2"]:
         """The weights, and the heights times them. Both add up over the pairs at a vertex."""
         return torch.stack([weights, weights * self.heights], -1)
 
 
+def _nearest_vertices(target: Target, keys: Float[Tensor, "fits verts 6"]) -> Int[Tensor, "fits points"]:
+    return Neighbours(keys).nearest(target.keys.expand(len(keys), -1, -1))
+
+
 def scan_to_skin(target: Target, vertices: Vectors, normals: Vectors) -> Pairs:
     """For each of the scan's points, the nearest vertex by place and normal."""
-    keys = target.keys.expand(len(vertices), -1, -1)
-    vertex = Neighbours(match_keys(vertices, normals)).query(keys)[1][..., 0]
+    vertex = _nearest_vertices(target, match_keys(vertices, normals))
     return Pairs.of(vertex, target.points - gather(vertices, vertex), gather(normals, vertex), target.normals)
 
 
 def skin_to_scan(target: Target, vertices: Vectors, normals: Vectors) -> Pairs:
     """For each vertex, the nearest of the scan's points by place and normal."""
-    point = target.index.query(match_keys(vertices, normals))[1][..., 0]
+    point = target.index.nearest(match_keys(vertices, normals))
     return Pairs.of(point, gather(target.points, point) - vertices, normals, gather(target.normals, point))
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Which vertex goes with which point: a pair for each point, and then perhaps one for each vertex.
+
+    They outlast a small move of the skin, since a height is as well measured from a neighbour.
+    """
+
+    vertices: Int[Tensor, "fits pairs"]
+    points: Float[Tensor, "fits pairs 3"]
+    normals: Float[Tensor, "fits pairs 3"]
+    weights: Float[Tensor, "fits pairs"]
+
+    @classmethod
+    def of(
+        cls, target: Target, vertices: Vectors, normals: Vectors, skin_weights: Tensor | None
+    ) -> "Matches":
+        """The points' pairs share a weight of 1. With no `skin_weights`, only they seek a partner."""
+        keys = match_keys(vertices, normals)
+        own = (
+            rows.expand(len(keys), *rows.shape[1:]) for rows in (target.points, target.normals, target.shares)
+        )
+        groups = [[_nearest_vertices(target, keys), *own]]
+        if skin_weights is not None:
+            point = target.index.nearest(keys)
+            every = torch.arange(point.shape[1], device=point.device).expand_as(point)
+            points, facings, trust = (
+                gather(rows, point) for rows in (target.points, target.normals, target.trust)
+            )
+            groups.append([every, points, facings, trust * skin_weights])
+        return cls(*joined_rows(groups, 1))
+
+    def pairs(self, vertices: Vectors, normals: Vectors) -> Pairs:
+        """Their partners are the vertices."""
+        gaps = self.points - gather(vertices, self.vertices)
+        return Pairs.of(self.vertices, gaps, gather(normals, self.vertices), self.normals)
 
 
 def distances_to(target: Target, vertices: Float[Tensor, "verts 3"]) -> Float[Tensor, " verts"]:
@@ -126,6 +180,7 @@ def distances_to(target: Target, vertices: Float[Tensor, "verts 3"]) -> Float[Te
     points, normals = target.points[0], target.normals[0]
     index = Neighbours(points)
     radius = index.query(points[:256], 5)[0][:, -1].median()
-    distance, nearest = (rows[:, 0] for rows in index.query(vertices))
-    height = ((vertices - points[nearest]) * normals[nearest]).sum(1)
-    return height.hypot(((distance.square() - height.square()).relu().sqrt() - radius).relu())
+    nearest = index.nearest(vertices)
+    gaps = vertices - points.index_select(0, nearest)
+    height = dots(gaps, normals.index_select(0, nearest))
+    return height.hypot(((dots(gaps, gaps) - height.square()).relu().sqrt() - radius).relu())

@@ -30,7 +30,9 @@ class Stage:
     shape_weight: float = 1.0
     inertia_weight: float = 0.0
     moving_joints: tuple[int, ...] | None = None
-    """If given, only these joints move."""
+    """If given, only these joints move; the place, size and shape stay."""
+    stride: float = 1.0
+    """Every step but the last is lengthened by this. Pairs that are chosen afresh make a step fall short."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Priors:
     """In a sequence, those of the frame before."""
     pins: Pins | None = None
 
-    def __getitem__(self, fits: Tensor | list[int]) -> "Priors":
+    def __getitem__(self, fits: Tensor | slice | list[int]) -> "Priors":
         return self if self.scale is None else replace(self, scale=self.scale[fits])
 
     @property
@@ -87,6 +89,4 @@ def fit_stage(
     chosen.append(terms.DampingTerm())
     if priors.previous_angles is not None:
         chosen.append(terms.InertiaTerm(priors.previous_angles, stage.inertia_weight))
-    if stage.moving_joints is not None:
-        chosen.append(terms.HoldTerm(stage.moving_joints))
-    return solve(fit, probes.body, [*chosen, *extra_terms], stage.steps)
+    return solve(fit, probes.body, [*chosen, *extra_terms], stage.steps, stage.moving_joints, stage.stride)

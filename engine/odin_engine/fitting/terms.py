@@ -1,21 +1,20 @@
 """What the fit minimises. Each term's fields are its data, then its tuning."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from odin_engine.body.angles import limits
-from odin_engine.body.collision import Balls, fill_with_balls
+from odin_engine.body.collision import fill_with_balls
 from odin_engine.body.model import BodyModel
 from odin_engine.fitting.jacobian import Linearised
-from odin_engine.fitting.matching import Target, scan_to_skin, skin_to_scan
+from odin_engine.fitting.matching import Matches, Target, dots
 from odin_engine.fitting.prior import PosePrior
 from odin_engine.fitting.probes import Probes, posed_normals, riding_on_joints
 from odin_engine.fitting.solver import NormalEquations
-from odin_engine.geometry.neighbours import gather
 from odin_engine.geometry.sums import binned
 
 Weight = Float[Tensor, "fits 1"] | float
@@ -44,20 +43,18 @@ class SurfaceTerm:
     def add_to(self, equations: NormalEquations, at: Linearised) -> None:
         first, last = self.reach_m
         reach = first * (last / first) ** at.progress
-        target, body, spacing = self.target, self.probes.body, self.probes.spacing_m
-        vertices, normals = at.posed.vertices, posed_normals(self.rest_normals, at.posed)
-        pairs = scan_to_skin(target, vertices, normals)
-        weights = pairs.weights(reach, spacing) * target.shares
-        weights = weights * torch.where(pairs.heights > reach / 3, self.cloth_share, 1.0)
-        sums = binned(pairs.weighted_heights(weights), pairs.partners, len(body.areas))
-        if self.skin_to_scan_share is not None:
-            pairs = skin_to_scan(target, vertices, normals)
-            weights = pairs.weights(reach, spacing) * gather(target.trust, pairs.partners)
-            shares = body.areas / body.areas.sum()
-            sums += pairs.weighted_heights(self.skin_to_scan_share * weights * shares)
-        weights, heights = sums.unbind(-1)
-        jacobian = at.along(normals[:, :, None], body, at.posed)[:, :, 0]
-        equations.add_rows(jacobian, heights / (weights + 1e-12), self.weight * weights)
+        body, posed = self.probes.body, at.carrying(self.probes.body)
+        normals = posed_normals(self.rest_normals, posed)
+        share = self.skin_to_scan_share
+        skin_weights = None if share is None else share * self.probes.area_shares
+        matches = Matches.of(self.target, posed.vertices, normals, skin_weights)
+        pairs, of_points = matches.pairs(posed.vertices, normals), slice(self.target.points.shape[1])
+        weights = pairs.weights(reach, self.probes.spacing_m) * matches.weights
+        own = weights[:, of_points]
+        own.addcmul_(own, pairs.heights[:, of_points] > reach / 3, value=self.cloth_share - 1)
+        weights, heights = binned(pairs.weighted_heights(weights), pairs.partners, len(body.areas)).unbind(-1)
+        jacobian = at.along(normals[:, :, None], body, posed)[:, :, 0]
+        equations.add_rows(jacobian, heights / (weights + 1e-12), self.weight * weights, at.unknowns)
 
 
 @dataclass(frozen=True)
@@ -89,38 +86,43 @@ class AnchorTerm:
         anchors = self.anchors
         posed = at.carrying(anchors.body)
         gaps = anchors.places - posed.vertices
-        weights = self.weight / (anchors.spreads_m.square() + gaps.square().sum(-1) / self.outlier_spreads**2)
+        variances = anchors.spreads_m.square().add(dots(gaps, gaps), alpha=self.outlier_spreads**-2)
+        weights = (self.weight / variances)[..., None].expand_as(gaps).flatten(1)
         jacobian = at.of_vertices(anchors.body, posed).flatten(1, 2)
-        equations.add_rows(jacobian, gaps.flatten(1), weights.repeat_interleave(3, 1))
+        equations.add_rows(jacobian, gaps.flatten(1), weights, at.unknowns)
 
 
 @dataclass(frozen=True)
 class CollisionTerm:
-    """Pushes apart the balls that fill the body."""
+    """Turns the joints so as to push apart the balls that fill the body.
 
-    balls: Balls
+    Every pair that may collide has a row, so that the system's shape does not depend on the pose.
+    """
+
     centres: BodyModel
+    pairs: Int[Tensor, "2 pairs"]
+    touching_m: Float[Tensor, " pairs"]
+    parted: Float[Tensor, "pairs angles"]
+    """1 for an angle that moves the first ball alone, and -1 for the second alone."""
     allowed_m: float = 0.04
     """Flesh yields about this much, as between a thigh and the belly."""
     spread_m: float = 0.02
-    deepest: int = 6
-    """A fixed number of pairs, so that the system's shape does not depend on the pose."""
 
-    @classmethod
-    def of(cls, probes: Probes) -> "CollisionTerm":
+    @staticmethod
+    @lru_cache(8)
+    def of(probes: Probes) -> "CollisionTerm":
         balls = fill_with_balls(probes.whole)
-        return cls(balls, riding_on_joints(probes.body, balls.joints, balls.arms_m))
+        centres, pairs = riding_on_joints(probes.body, balls.joints, balls.arms_m), balls.apart.nonzero().T
+        return CollisionTerm(centres, pairs, balls.radii_m[pairs].sum(0), torch.sub(*centres.carried[pairs]))
 
     def add_to(self, equations: NormalEquations, at: Linearised) -> None:
-        posed, count = at.carrying(self.centres), len(self.balls.joints)
-        scale = at.fit.scale[:, None, None]
-        overlaps = (scale * self.balls.overlaps_m(posed.vertices / scale)).flatten(1).topk(self.deepest)
-        depths = (overlaps.values - self.allowed_m).relu()
-        moves = at.of_vertices(self.centres, posed)
-        first, second = overlaps.indices // count, overlaps.indices % count
-        apart = normalize(gather(posed.vertices, first) - gather(posed.vertices, second), dim=-1)
-        jacobian = (apart[..., None] * (gather(moves, first) - gather(moves, second))).sum(-2)
-        equations.add_rows(jacobian, depths, 1 / self.spread_m**2 * (depths > 0))
+        first, second = at.carrying(self.centres).vertices[:, self.pairs].unbind(1)
+        apart = first - second
+        distances = apart.norm(dim=-1).clamp_min(1e-6)
+        depths = (at.fit.scale[:, None] * self.touching_m - distances - self.allowed_m).relu()
+        directions = (apart / distances[..., None])[:, :, None]
+        jacobian = at.by_turning(first, directions, self.parted)[:, :, 0]
+        equations.add_rows(jacobian, depths, depths.sign() / self.spread_m**2, at.turning_unknowns)
 
 
 @dataclass(frozen=True)
@@ -131,8 +133,8 @@ class PoseTerm:
     def add_to(self, equations: NormalEquations, at: Linearised) -> None:
         angles = equations.layout.angles
         hessian, negative_gradient = self.prior.springs(at.fit.angles)
-        equations.hessian[:, angles, angles] += self.weight * hessian
-        equations.negative_gradient[:, angles] += self.weight * negative_gradient
+        equations.hessian[:, angles, angles].add_(hessian, alpha=self.weight)
+        equations.negative_gradient[:, angles].add_(negative_gradient, alpha=self.weight)
 
 
 @dataclass(frozen=True)
@@ -202,7 +204,7 @@ class DampingTerm:
     """Per square radian: as if each step were expected to be within half a radian."""
 
     def add_to(self, equations: NormalEquations, at: Linearised) -> None:
-        equations.add_diagonal(slice(equations.layout.angles.stop), 0.0, self.weight)
+        equations.add_diagonal(slice(equations.layout.angles.stop), None, self.weight)
 
 
 @dataclass(frozen=True)
@@ -215,17 +217,3 @@ class InertiaTerm:
     def add_to(self, equations: NormalEquations, at: Linearised) -> None:
         residuals = (self.previous_angles - at.fit.angles)[:, 1:].flatten(1)
         equations.add_diagonal(equations.layout.angles, residuals, self.weight)
-
-
-@dataclass(frozen=True)
-class HoldTerm:
-    """Only these joints move; the place, size and shape stay."""
-
-    moving_joints: tuple[int, ...]
-    weight: float = 1e15
-    """Far above any other, and within what the double-precision solve can take."""
-
-    def add_to(self, equations: NormalEquations, at: Linearised) -> None:
-        held = torch.ones_like(equations.negative_gradient[0])
-        held[equations.layout.of_joints(self.moving_joints)] = 0
-        equations.add_diagonal(slice(None), 0.0, self.weight * held)

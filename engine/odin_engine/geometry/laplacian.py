@@ -1,14 +1,18 @@
 """Smooth fields on a graph."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-Field = Float[Tensor, "fields nodes dims"]
+from odin_engine.geometry.rotations import identity
+
+Field = Float[Tensor, "fields nodes 3"]
+
+MOST_MOMENTUM = 1.9
+"""At 2 nothing is damped. Less settles sooner near the data, and carries it less far from there."""
 
 
 @dataclass(frozen=True)
@@ -26,28 +30,28 @@ class Laplacian:
             links = links.coalesce().to_sparse_csr()
         return cls(links, links @ weights.new_ones(nodes, 1))
 
-    def __call__(self, field: Field) -> Field:
-        around = (self.links @ field.transpose(0, 1).flatten(1)).unflatten(1, (len(field), -1))
-        return self.degrees * field - around.transpose(0, 1)
+    def relax(
+        self,
+        start: Field,
+        wanted: Field,
+        screening: Float[Tensor, "fields nodes 1"],
+        springs: Field,
+        steps: int,
+    ) -> Field:
+        """Toward `laplacian(x) + screening * x + springs * (springs . x) = wanted`, by one edge a step.
 
-
-def dots(first: Field, second: Field) -> Float[Tensor, "fields 1 1"]:
-    return (first * second).sum((1, 2), keepdim=True)
-
-
-def conjugate_gradients(
-    apply: Callable[[Field], Field], wanted: Field, start: Field, diagonal: Field, steps: int
-) -> Field:
-    """Toward `apply(x) = wanted` for each field, for a positive definite `apply` with about that diagonal."""
-    field, residual = start.clone(), wanted - apply(start)
-    direction = residual / diagonal
-    size = dots(residual, direction)
-    for _ in range(steps):
-        applied = apply(direction)
-        stride = size / dots(direction, applied).clamp_min(1e-30)
-        field.addcmul_(direction, stride)
-        residual.addcmul_(applied, -stride)
-        scaled = residual / diagonal
-        previous, size = size, dots(residual, scaled)
-        direction = scaled.addcmul_(direction, size / previous.clamp_min(1e-30))
-    return field
+        Block Jacobi, sped up by Chebyshev's polynomials of the fourth kind. They reach as far as conjugate
+        gradients do, with no sums over the graph.
+        """
+        # The inverse of each node's own block, by Sherman and Morrison.
+        own = (self.degrees + screening).transpose(0, 1)[..., None]
+        springs, wanted, field = (rows.transpose(0, 1).contiguous() for rows in (springs, wanted, start))
+        outer = springs[..., None] * springs[..., None, :]
+        outer /= own + springs.square().sum(-1)[..., None, None]
+        inverse = ((identity(own.dtype, own.device) - outer) / own).reshape(-1, 3, 3)
+        before = now = field.view(-1, 3, 1)
+        for step in range(1, steps + 1):
+            pulled = torch.addmm(wanted.flatten(1), self.links, now.view(len(field), -1)).view_as(now)
+            momentum = min((4 * step - 2) / (2 * step + 1), MOST_MOMENTUM)
+            before, now = now, before.baddbmm(inverse, pulled, beta=1 - momentum, alpha=momentum)
+        return now.view_as(field).transpose(0, 1)

@@ -11,8 +11,14 @@ from odin_engine.geometry.sums import binned
 Faces = Int[Tensor, "faces 3"]
 
 
+def _corners(vertices: Float[Tensor, "*batch verts 3"], faces: Faces) -> tuple[Tensor, ...]:
+    # With the batch inside, each index copies one run of memory.
+    rows = vertices.movedim(-2, 0).index_select(0, faces.flatten())
+    return rows.unflatten(0, faces.shape).movedim(0, -2).unbind(0)
+
+
 def _area_vectors(vertices: Float[Tensor, "*batch verts 3"], faces: Faces) -> Float[Tensor, "*batch faces 3"]:
-    a, b, c = (vertices.index_select(-2, corner) for corner in faces.T)
+    a, b, c = _corners(vertices, faces)
     return torch.linalg.cross(b - a, c - a) / 2
 
 

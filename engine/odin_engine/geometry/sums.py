@@ -11,7 +11,9 @@ def binned(
     """One row of `bins` may serve all the sets."""
     total = values.new_zeros(*values.shape[:-2], count, values.shape[-1])
     flat = total.flatten(0, -2)
-    bins = (bins + torch.arange(0, len(flat), count, device=bins.device)[:, None]).flatten()
+    if len(flat) > count:
+        bins = bins + torch.arange(0, len(flat), count, device=bins.device)[:, None]
+    bins = bins.flatten()
     # Each of the two races between threads on the other kind of device.
     if values.device.type == "cpu":
         flat.index_add_(0, bins, values.flatten(0, -2))

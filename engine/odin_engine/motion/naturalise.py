@@ -5,7 +5,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odin_engine.body.angles import limits, to_angles, to_rotations, turning_axes
+from odin_engine.body.angles import limits, rotations_and_axes, to_angles, to_rotations
 from odin_engine.body.asset import CPU
 from odin_engine.body.model import ancestry, chain
 from odin_engine.body.skeleton import BODY_JOINTS, SMPL_NAMES, SMPL_PARENTS
@@ -98,7 +98,7 @@ def _pin_jacobian(
     angles: Tensor, rotations: Tensor, turns: Tensor, places: Tensor
 ) -> Float[Tensor, "22 6 66"]:
     """How each joint moves and turns with the pelvis's shift and with every angle."""
-    axes = turns[[0, *PARENTS[1:]]] @ turning_axes(angles, rotations, BODY_NAMES)
+    axes = turns[[0, *PARENTS[1:]]] @ rotations_and_axes(angles, BODY_NAMES)[1]
     turning = ancestry(PARENTS, CPU)[..., None, None] * axes
     moving = -cross_matrix(places[:, None] - places) @ turning
     moving[:, 0], turning[:, 0] = torch.eye(3), 0

@@ -128,7 +128,9 @@ def _fit_pose(
     scale = torch.full_like(fits.scale, shape.scale / prediction.candidate.size)
     fits = replace(fits, betas=shape.betas.expand(len(fits), -1), scale=scale)
     batch = FitBatch.of([prediction], Priors(models.prior, scale[:1], previous_angles=previous_angles))
-    (person,) = score_fits(schedule(fits.centred_on(anchors.places, anchors.body), batch, models), models)
+    (person,) = score_fits(
+        schedule.starting_from(fits.centred_on(anchors.places, anchors.body), batch, models), models
+    )
     return replace(person, offsets=shape.offsets[None], clothes=shape.clothes)
 
 

@@ -16,7 +16,6 @@ from odin_engine.body.skeleton import SMPL_NAMES
 from odin_engine.errors import OdinError
 from odin_engine.fitting.fingers import SIDES, fit_fingers, hand_weights
 from odin_engine.fitting.fit import Fit
-from odin_engine.fitting.matching import distances_to
 from odin_engine.fitting.offsets import fit_offsets
 from odin_engine.geometry.rotations import to_matrix
 from odin_engine.pipeline.own_models import OutputBody, body_for
@@ -78,9 +77,8 @@ def _with_fingers(stored: Hypothesis, scan: Scan, plain: BodyModel, output: Outp
     offsets = body.template.new_tensor(stored.offsets) * (1 - in_hands)
     if output.link is None:
         offsets += in_hands * fit_offsets(fit, body, target, fit.scale.new_tensor([noise_m]))[0]
-    distances = stored.scale * distances_to(target, fit.posed(body, offsets[None]).vertices[0]).cpu().numpy()
     return to_hypothesis(
-        fit, body, offsets, origin, stored.scale, stored.confidence, stored.part_confidence, distances
+        fit, body, offsets, origin, stored.scale, stored.confidence, stored.part_confidence, target
     )
 
 

@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from odin_engine.registration.fit.schedule import FINE, ChamferDescent, GaussNewton, Refinement
+from odin_engine.registration.fit.schedule import (
+    BRIEF,
+    FINE,
+    ByDoubt,
+    ChamferDescent,
+    GaussNewton,
+    Refinement,
+)
 from odin_engine.registration.predict.prediction import Sampling
 
 POINTS_FOR_FINGERS = 40_000
@@ -24,12 +31,12 @@ class Effort:
 EFFORTS = {
     "fast": Effort(
         Sampling(samples=4, diffusion_steps=4, hypotheses=2),
-        GaussNewton(fine=replace(FINE, steps=4)),
+        BRIEF,
         8_000,
         False,
     ),
     "balanced": Effort(
-        Sampling(samples=8, diffusion_steps=4, hypotheses=4, first_samples=3), GaussNewton(), 16_000
+        Sampling(samples=8, diffusion_steps=4, hypotheses=4, first_samples=3), ByDoubt(), 16_000
     ),
     "best": Effort(
         Sampling(samples=32, diffusion_steps=6, hypotheses=8),

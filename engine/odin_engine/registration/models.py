@@ -67,13 +67,14 @@ def _load(device: torch.device, weights: Path, written: float) -> Models:
     network = load_denoiser(weights, device).eval().requires_grad_(False)
     every_joint = torch.arange(len(body.parents), device=device)
     joints = riding_on_joints(body, every_joint, torch.zeros_like(body.joint_template))
+    ordered = joined(body.subset(network.landmarks), joints)
     return Models(
         device=device,
         body=body,
         network=network,
         tightness=load_tightness(TIGHTNESS_FILE, device).eval().requires_grad_(False),
-        first_fit=FirstFitter(body, network.landmarks),
-        ordered=joined(body.subset(network.landmarks), joints),
+        first_fit=FirstFitter(ordered),
+        ordered=ordered,
         coarse=Probes.on(body, PROBES.coarse_spacing_m, PROBES.coarse_betas),
         fine=Probes.on(body, PROBES.fine_spacing_m),
         prior=load_prior(body.joint_names, device),

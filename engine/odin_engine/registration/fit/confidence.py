@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from odin_engine.body.asset import ASSETS
+from odin_engine.fitting.rows import on_host
 from odin_engine.registration.fit.evidence import Evidence
 from odin_engine.schema.results import DOUBTFUL
 
@@ -33,8 +34,8 @@ FLOORS = ConfidenceFloors()
 
 
 @cache
-def _coefficients(device: torch.device) -> dict[str, Tensor]:
-    return load_file(CONFIDENCE_FILE, str(device))
+def _coefficients() -> dict[str, Tensor]:
+    return load_file(CONFIDENCE_FILE)
 
 
 def _odds(share: Tensor) -> Tensor:
@@ -48,10 +49,18 @@ def _above_floor(value: Tensor, floor: float) -> Tensor:
 
 @dataclass(frozen=True)
 class Scores:
-    """Each feature is larger for a better fit, and the last is the constant 1."""
+    """Each feature is larger for a better fit, and the last is the constant 1.
+
+    They are kept on the CPU, since decisions are made from them one number at a time.
+    """
 
     evidence: Evidence
     agreement: Float[Tensor, "fits parts"]
+
+    @classmethod
+    def of(cls, evidence: Evidence, agreement: Float[Tensor, "fits parts"]) -> "Scores":
+        *measures, agreement = on_host([*vars(evidence).values(), agreement.to(evidence.explained)])
+        return cls(Evidence(*measures), agreement)
 
     def __getitem__(self, fits: Tensor | slice) -> "Scores":
         return Scores(self.evidence[fits], self.agreement[fits])
@@ -84,8 +93,8 @@ class Scores:
 
     def seen_confidence(self) -> Float[Tensor, " fits"]:
         """That what the scan shows is a person, and is fitted rightly."""
-        return self._ceiling() * (self.features() @ _coefficients(self.agreement.device)["whole"]).sigmoid()
+        return self._ceiling() * (self.features() @ _coefficients()["whole"]).sigmoid()
 
     def part_confidence(self) -> Float[Tensor, "fits parts"]:
         ceiling = self._ceiling()[:, None] * _above_floor(self.evidence.part_seen, FLOORS.part_seen)
-        return ceiling * (self.part_features() @ _coefficients(self.agreement.device)["parts"]).sigmoid()
+        return ceiling * (self.part_features() @ _coefficients()["parts"]).sigmoid()

@@ -10,6 +10,7 @@ from odin_engine.fitting.fingers import fit_fingers, relaxed_fingers
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.matching import Target
 from odin_engine.fitting.offsets import ROUNDS, fit_offsets
+from odin_engine.fitting.rows import per_row
 from odin_engine.registration.fit.scoring import FittedPerson
 
 
@@ -26,7 +27,7 @@ def add_offsets(people: Sequence[FittedPerson], points: int) -> list[FittedPerso
     """Only each person's best hypothesis is given the finer rounds."""
     body, best = people[0].body, Fit.stack([one.fits[:1] for one in people])
     target = Target.stack([one.prediction.target for one in people], points)
-    noise_m = best.scale.new_tensor([one.prediction.noise_m for one in people])
+    noise_m = per_row([one.prediction.noise_m for one in people], best.scale)
     starts = [
         one.clothes.offsets if one.clothes else body.template.new_zeros(len(one.fits), *body.template.shape)
         for one in people

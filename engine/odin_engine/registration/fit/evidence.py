@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
 from odin_engine.fitting.fit import Fit
-from odin_engine.fitting.matching import Target, scan_to_skin, skin_to_scan
+from odin_engine.fitting.matching import Matches, Target
 from odin_engine.fitting.prior import load_prior
 from odin_engine.fitting.probes import Probes
 
@@ -66,23 +67,24 @@ class Evidence:
 
 
 def measure_evidence(fit: Fit, probes: Probes, target: Target) -> Evidence:
-    (vertices, normals), shares, areas = probes.posed(fit), probes.body.part_shares, probes.body.areas
-    pairs, part_areas = scan_to_skin(target, vertices, normals), areas @ shares
-    on_skin, owners = (
-        pairs.weights(EVIDENCE.reach_m, probes.spacing_m) * target.weights,
-        shares[pairs.partners],
+    (vertices, normals), shares = probes.posed(fit), probes.body.part_shares
+    matches, count = Matches.of(target, vertices, normals, probes.area_shares), target.points.shape[1]
+    near = matches.pairs(vertices, normals).weights(EVIDENCE.reach_m, probes.spacing_m)
+    on_skin, on_scan = near[:, :count] * target.weights, near[:, count:] * probes.area_shares
+    by_part = (
+        torch.stack([on_skin, target.weights.expand_as(on_skin)], 1) @ shares[matches.vertices[:, :count]]
     )
-    claimed, nearest = ((weights[..., None] * owners).sum(1) for weights in (on_skin, target.weights))
-    on_scan = skin_to_scan(target, vertices, normals).weights(EVIDENCE.reach_m, probes.spacing_m) * areas
+    claimed, nearest = by_part.unbind(1)
+    part_areas, trusted = probes.area_shares @ shares, target.weights.sum(1)
     return Evidence(
-        explained=on_skin.sum(1) / target.weights.sum(1),
+        explained=on_skin.sum(1) / trusted,
         part_explained=(claimed + 1) / (nearest + 1),
-        covered=on_scan.sum(1) / areas.sum(),
+        covered=on_scan.sum(1),
         part_covered=on_scan @ shares / part_areas,
-        part_seen=claimed / (claimed.sum(1, keepdim=True) + 1) / (part_areas / areas.sum()),
-        part_areas=(part_areas / areas.sum()).expand(len(fit), -1),
-        trusted=(target.weights.sum(1) / target.valid.sum(1)).expand(len(fit)),
-        pose_surprise=load_prior(probes.body.joint_names, areas.device).surprise(fit.angles),
+        part_seen=claimed / (claimed.sum(1, keepdim=True) + 1) / part_areas,
+        part_areas=part_areas.expand(len(fit), -1),
+        trusted=(trusted / target.valid.sum(1)).expand(len(fit)),
+        pose_surprise=load_prior(probes.body.joint_names, shares.device).surprise(fit.angles),
         shape_surprise=fit.betas.square().sum(1) / EVIDENCE.typical_betas,
         spread_m=vertices.std(1).norm(dim=1),
     )

@@ -167,5 +167,5 @@ def search_limbs(person: FittedPerson, models: Models, priors: Priors) -> Fitted
     target = _retrusted(person.prediction.target, fits[:2], moved, models.fine)
     agreement = person.scores.agreement[[0, *range(len(fits) - 1)]]
     agreement[0, moved] = LIMB_SEARCH.agreement
-    scores = Scores(measure_evidence(fits, models.fine, target.leading(COARSE_POINTS)), agreement)
+    scores = Scores.of(measure_evidence(fits, models.fine, target.leading(COARSE_POINTS)), agreement)
     return replace(person, prediction=replace(person.prediction, target=target), fits=fits, scores=scores)

@@ -11,6 +11,7 @@ from torch import Tensor
 from odin_engine.fitting.chamfer import ChamferConfig, descend_chamfer
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.matching import Target
+from odin_engine.fitting.rows import as_index, per_row
 from odin_engine.fitting.stage import Priors, Stage, fit_stage
 from odin_engine.fitting.terms import Anchors
 from odin_engine.registration.fit.evidence import measure_evidence
@@ -56,7 +57,9 @@ class FitBatch:
         owners = [owner for owner, one in enumerate(predictions) for _ in one.hypotheses.agreement]
         hypotheses = Hypotheses.stack([one.hypotheses for one in predictions])
         fine = Target.stack([one.target for one in predictions], FINE_POINTS)
-        return cls(predictions, owners, hypotheses, fine.leading(COARSE_POINTS)[owners], fine, priors)
+        return cls(
+            predictions, owners, hypotheses, fine.leading(COARSE_POINTS)[as_index(owners)], fine, priors
+        )
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class RankedFits:
 
 
 class Refinement(Protocol):
-    def __call__(self, fits: Fit, batch: FitBatch, models: Models) -> RankedFits: ...
+    def __call__(self, batch: FitBatch, models: Models) -> RankedFits: ...
 
 
 def _resized(fits: Fit, batch: FitBatch, models: Models) -> Fit:
@@ -76,11 +79,15 @@ def _resized(fits: Fit, batch: FitBatch, models: Models) -> Fit:
         return fits
     places = fits.posed(models.ordered).vertices
     here = Anchors(models.ordered, places, torch.full_like(places[..., 0], RESIZE_SPREAD_M))
-    return fit_stage(fits, RESIZE, models.coarse, batch.coarse_target, here, batch.priors[batch.owners])
+    return fit_stage(
+        fits, RESIZE, models.coarse, batch.coarse_target, here, batch.priors[as_index(batch.owners)]
+    )
 
 
 def rank(merit: Float[Tensor, " fits"], owners: list[int], as_good: float) -> list[list[int]]:
     """For each owner, its best fit and then those whose merit is within `as_good` of that."""
+    if len(set(owners)) == len(owners):
+        return [[row] for row in range(len(owners))]
     merits: list[float] = merit.tolist()
     ranked: dict[int, list[int]] = {owner: [] for owner in owners}
     for row in sorted(range(len(owners)), key=merits.__getitem__, reverse=True):
@@ -106,13 +113,16 @@ class GaussNewton:
     def _fine_stage(self, partial: Bool[Tensor, " fits"], noise_m: Float[Tensor, " fits"]) -> Stage:
         doubt = torch.where(partial, self.partial_anchor_factor, 1) + noise_m / self.doubling_noise_m
         share = self.fine.skin_to_scan_share
-        share = None if share is None or partial.all() else share * ~partial[:, None]
+        share = None if share is None else share * ~partial[:, None]
         weight = self.fine.anchor_weight * doubt[:, None]
         return replace(self.fine, anchor_weight=weight, skin_to_scan_share=share)
 
-    def __call__(self, fits: Fit, batch: FitBatch, models: Models) -> RankedFits:
+    def __call__(self, batch: FitBatch, models: Models) -> RankedFits:
+        return self.starting_from(models.first_fit(batch.hypotheses.anchors.places), batch, models)
+
+    def starting_from(self, fits: Fit, batch: FitBatch, models: Models) -> RankedFits:
         anchors = replace(batch.hypotheses.anchors, body=models.ordered)
-        priors = batch.priors[batch.owners] if self.starts_at_size else batch.priors.without_size()
+        priors = batch.priors[as_index(batch.owners)] if self.starts_at_size else batch.priors.without_size()
         for stage in self.coarse:
             fits = fit_stage(fits, stage, models.coarse, batch.coarse_target, anchors, priors)
         evidence = measure_evidence(fits, models.coarse, batch.coarse_target)
@@ -120,10 +130,45 @@ class GaussNewton:
         if not self.starts_at_size:
             fits = _resized(fits, batch, models)
         best = [rows[0] for rows in contenders]
-        noise_m = fits.scale.new_tensor([one.noise_m for one in batch.predictions])
-        stage = self._fine_stage(evidence.partial[best], noise_m)
-        fine = fit_stage(fits[best], stage, models.fine, batch.fine_target, anchors[best], batch.priors)
+        rows, noise_m = as_index(best), per_row([one.noise_m for one in batch.predictions], fits.scale)
+        stage = self._fine_stage(evidence.partial[rows], noise_m)
+        fine = fit_stage(fits[rows], stage, models.fine, batch.fine_target, anchors[rows], batch.priors)
         return RankedFits(batch, fits.replacing(best, fine), contenders)
+
+
+BRIEF = GaussNewton(
+    coarse=(replace(SETTLE, steps=1), replace(COARSE, steps=3)), fine=replace(FINE, steps=3, stride=1.3)
+)
+"""Enough from points that are all near their places."""
+
+
+@dataclass(frozen=True)
+class ByDoubt:
+    """A scan whose samples made one hypothesis is fitted briefly, whatever others share its batch."""
+
+    agreed: Refinement = BRIEF
+    doubted: Refinement = GaussNewton()
+
+    def __call__(self, batch: FitBatch, models: Models) -> RankedFits:
+        chosen = [
+            self.doubted if len(one.hypotheses.agreement) > 1 else self.agreed for one in batch.predictions
+        ]
+        if all(one is chosen[0] for one in chosen):
+            return chosen[0](batch, models)
+        fits, order, contenders = list[Fit](), list[int](), dict[int, list[int]]()
+        for refinement in (self.agreed, self.doubted):
+            owners = [owner for owner, one in enumerate(chosen) if one is refinement]
+            rows = [row for row, owner in enumerate(batch.owners) if owner in owners]
+            ranked = refinement(
+                FitBatch.of([batch.predictions[owner] for owner in owners], batch.priors[owners]), models
+            )
+            contenders |= {
+                owner: [rows[row] for row in own]
+                for owner, own in zip(owners, ranked.contenders, strict=True)
+            }
+            fits, order = [*fits, ranked.fits], order + rows
+        in_batch = sorted(range(len(order)), key=order.__getitem__)
+        return RankedFits(batch, Fit.stack(fits)[in_batch], [own for _, own in sorted(contenders.items())])
 
 
 @dataclass(frozen=True)
@@ -132,7 +177,11 @@ class ChamferDescent:
 
     config: ChamferConfig = ChamferConfig()
 
-    def __call__(self, fits: Fit, batch: FitBatch, models: Models) -> RankedFits:
+    def __call__(self, batch: FitBatch, models: Models) -> RankedFits:
+        # Importing smplfitter takes as long as a whole fit by Gauss-Newton.
+        from odin_engine.fitting.paper_first_fit import PaperFirstFitter
+
+        fits = PaperFirstFitter(models.body, models.network.landmarks)(batch.hypotheses.anchors.places)
         descents = [
             descend_chamfer(
                 fits[[row]], models.body, one.target.points[0, :FINE_POINTS], models.prior, self.config
@@ -147,5 +196,4 @@ class ChamferDescent:
 def fit_bodies(
     predictions: Sequence[Prediction], models: Models, refinement: Refinement, priors: Priors
 ) -> RankedFits:
-    batch = FitBatch.of(predictions, priors)
-    return refinement(models.first_fit(batch.hypotheses.anchors.places), batch, models)
+    return refinement(FitBatch.of(predictions, priors), models)

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor
 
 from odin_engine.body.model import BodyModel
 from odin_engine.fitting.fit import Fit
+from odin_engine.fitting.rows import as_index, runs_of
 from odin_engine.registration.fit.confidence import Scores
 from odin_engine.registration.fit.evidence import measure_evidence
 from odin_engine.registration.fit.schedule import RankedFits
@@ -54,25 +54,24 @@ class FittedPerson:
         return replace(self, fits=self.fits[:1], scores=self.scores[:1], offsets=offsets, clothes=clothes)
 
 
-def _distinct(
-    places: Float[Tensor, "fits ordered 3"], rows: list[int], body: BodyModel
-) -> Int[Tensor, " kept"]:
+def _distinct(fits: Fit, rows: list[int], body: BodyModel) -> list[int]:
     """The rows that differ from all before them."""
-    own = torch.tensor(rows, device=places.device)
-    same = (part_distances(places[own], body).amax(-1) < GROUPING.same_part_m).tril(-1)
-    return own[~same.any(1)][:MOST_SHOWN]
+    if len(rows) == 1:
+        return rows
+    same = part_distances(fits[as_index(rows)].posed(body).vertices, body).amax(-1) < GROUPING.same_part_m
+    repeats = same.tril(-1).any(1).tolist()
+    return [row for row, repeat in zip(rows, repeats, strict=True) if not repeat][:MOST_SHOWN]
 
 
 def score_fits(ranked: RankedFits, models: Models) -> list[FittedPerson]:
     """For each prediction, the best fit, then those that differ and explain the scan about as well."""
-    batch, fits = ranked.batch, ranked.fits
-    places = fits.posed(models.ordered).vertices
-    shown = [_distinct(places, rows, models.ordered) for rows in ranked.contenders]
-    rows = torch.cat(shown)
-    evidence = measure_evidence(fits[rows], models.fine, batch.coarse_target[rows])
-    scores = Scores(evidence, batch.hypotheses.agreement[rows])
-    in_scores = torch.arange(len(rows), device=rows.device).split([*map(len, shown)])
+    batch = ranked.batch
+    shown = [_distinct(ranked.fits, rows, models.ordered) for rows in ranked.contenders]
+    rows = as_index([row for own in shown for row in own])
+    fits = ranked.fits[rows]
+    evidence = measure_evidence(fits, models.fine, batch.coarse_target[rows])
+    scores = Scores.of(evidence, batch.hypotheses.agreement[rows])
     return [
-        FittedPerson(prediction, models.body, fits[own], scores[scored])
-        for prediction, own, scored in zip(batch.predictions, shown, in_scores, strict=True)
+        FittedPerson(prediction, models.body, fits[own], scores[own])
+        for prediction, own in zip(batch.predictions, runs_of([*map(len, shown)]), strict=True)
     ]

@@ -10,19 +10,21 @@ from torch.nn.functional import normalize
 
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.matching import Target
+from odin_engine.fitting.rows import as_index, per_row, runs_of
 from odin_engine.fitting.stage import Priors, Stage, fit_stage
 from odin_engine.fitting.terms import Anchors
 from odin_engine.geometry.neighbours import Neighbours, gather
 from odin_engine.geometry.rotations import rotate
 from odin_engine.registration.fit.scoring import Clothes, FittedPerson
 from odin_engine.registration.models import Models
-from odin_engine.registration.network.cells import SCAN_POINTS, load_cells, view_from
+from odin_engine.registration.network.cells import SCAN_POINTS, centres_of, load_cells, view_from
 
 
 @dataclass(frozen=True)
 class UndressConfig:
     stage: Stage = Stage(
-        steps=3,
+        steps=2,
+        stride=1.2,
         anchor_weight=0.4,
         surface_weight=6e6,
         reach_m=(0.035, 0.025),
@@ -47,9 +49,9 @@ def undress(people: Sequence[FittedPerson], models: Models, priors: Priors) -> l
     counts, body, cells = [len(one.fits) for one in people], models.body, load_cells(models.device)
     owners = [owner for owner, count in enumerate(counts) for _ in range(count)]
     fits = Fit.stack([one.fits for one in people])
-    target = Target.stack([one.prediction.target for one in people], SCAN_POINTS)[owners]
+    target = Target.stack([one.prediction.target for one in people], SCAN_POINTS)[as_index(owners)]
     view = view_from(
-        fits, body, target, fits.scale.new_tensor([people[owner].prediction.noise_m for owner in owners])
+        fits, body, target, per_row([people[owner].prediction.noise_m for owner in owners], fits.scale)
     )
     found = models.tightness.both_ways(view.features)
 
@@ -66,19 +68,19 @@ def undress(people: Sequence[FittedPerson], models: Models, priors: Priors) -> l
     )
     rises = normals * (shifts * normals).sum(-1, keepdim=True)
     places = view.vertices[:, cells.centres] + rises.lerp(shifts, UNDRESS.slide_share)
-    anchors = Anchors(body.subset(cells.centres), places, found.shift_spreads_cm / 100)
-    partial = torch.cat([one.scores.evidence.partial for one in people])
+    anchors = Anchors(centres_of(body), places, found.shift_spreads_cm / 100)
+    whole = [not partial for one in people for partial in one.scores.evidence.partial.tolist()]
     share = UNDRESS.stage.skin_to_scan_share
-    stage = replace(UNDRESS.stage, skin_to_scan_share=None if share is None else share * ~partial[:, None])
-    bare = fit_stage(fits, stage, models.fine, skin, anchors, priors[owners])
+    share = share * per_row(whole, fits.scale)[:, None] if share is not None and any(whole) else None
+    stage = replace(UNDRESS.stage, skin_to_scan_share=share)
+    bare = fit_stage(fits, stage, models.fine, skin, anchors, priors[as_index(owners)])
 
-    shares = normalize(body.weights[cells.centres] * cells.area_shares[:, None], p=1, dim=0)
+    shares = normalize(anchors.body.weights * cells.area_shares[:, None], p=1, dim=0)
     girth_spreads_m = UNDRESS.girth_per_height * found.height_spreads_cm / 100 @ shares / bare.scale[:, None]
     clothes = Clothes(depths_m * cells.outward / bare.scale[:, None, None], girth_spreads_m)
-    rows = torch.arange(len(owners), device=models.device).split(counts)
     return [
         replace(person, fits=bare[own], clothes=clothes[own])
-        for person, own in zip(people, rows, strict=True)
+        for person, own in zip(people, runs_of(counts), strict=True)
     ]
 
 
@@ -91,6 +93,6 @@ def without_clothes(person: FittedPerson, row: int) -> tuple[Float[Tensor, "vert
         person.prediction.target.leading(SCAN_POINTS),
     )
     posed = fit.posed(person.body, person.offsets[[row]])
-    nearest = Neighbours(posed.vertices).query(target.points)[1][..., 0]
+    nearest = Neighbours(posed.vertices).nearest(target.points)
     lifts = gather(fit.scale * rotate(posed.vertex_turns, clothes), nearest)
     return person.offsets[row] - clothes, replace(target, points=target.points - lifts)

@@ -14,7 +14,7 @@ from torch.nn.functional import normalize
 from odin_engine.body.asset import load_body
 from odin_engine.body.model import BodyModel
 from odin_engine.fitting.fit import Fit
-from odin_engine.fitting.matching import Target, match_keys, scan_to_skin
+from odin_engine.fitting.matching import Target, dots, match_keys, scan_to_skin
 from odin_engine.geometry.mesh import mirror_partners, vertex_normals
 from odin_engine.geometry.neighbours import Neighbours, gather
 from odin_engine.geometry.rotations import rotate
@@ -75,6 +75,12 @@ def load_cells(device: torch.device) -> Cells:
     return Cells(*(row.to(device) for row in rows))
 
 
+@cache
+def centres_of(body: BodyModel) -> BodyModel:
+    """The body with only the cells' centres."""
+    return body.subset(load_cells(body.template.device).centres)
+
+
 @dataclass(frozen=True)
 class View:
     """A scan as a fitted body sees it, in the working frame."""
@@ -93,58 +99,57 @@ class View:
 def view_from(fits: Fit, body: BodyModel, target: Target, noise: Float[Tensor, " fits"]) -> View:
     """`target` has at most SCAN_POINTS points."""
     cells, posed = load_cells(fits.scale.device), fits.posed(body)
-    normals, exposed = vertex_normals(posed.vertices, body.faces), (body.areas > 0).nonzero()[:, 0]
+    normals, exposed = vertex_normals(posed.vertices, body.faces), body.exposed
     pairs = scan_to_skin(target, posed.vertices[:, exposed], normals[:, exposed])
     partners = exposed[pairs.partners]
     weights = (target.valid & (pairs.facing > 0) & (pairs.gaps.norm(dim=-1) < _FURTHEST_M)).float()
     bins = cells.of_vertices[partners]
-    counts = binned(weights[..., None], bins, CELLS)
 
-    def mean(values: Tensor) -> Tensor:
-        return binned(weights[..., None] * values, bins, CELLS) / counts.clamp_min(1)
-
-    def centred(values: Tensor) -> Tensor:
-        return values - gather(mean(values), bins)
-
-    def rms(values: Tensor) -> Tensor:
-        return mean(values.square().sum(-1, keepdim=True)).sqrt()
+    def means(*values: Tensor) -> tuple[Tensor, Tensor]:
+        """Each cell's count of points, and its mean of each of the values."""
+        sums = binned(weights[..., None] * torch.cat([torch.ones_like(heights), *values], -1), bins, CELLS)
+        return sums[..., :1], sums[..., 1:] / sums[..., :1].clamp_min(1)
 
     def dot(first: Tensor, second: Tensor) -> Tensor:
-        return (first * second).sum(-1, keepdim=True)
+        return dots(first, second)[..., None]
 
-    back = gather(posed.vertex_turns, partners).mT
-    gaps, skin_normals, scan_normals, across = (
-        rotate(back, rows)
-        for rows in (
-            pairs.gaps,
-            gather(normals, partners),
-            target.normals.expand_as(pairs.gaps),
-            centred(target.points.expand_as(pairs.gaps)),
-        )
+    in_pose = (pairs.gaps, gather(normals, partners), target.normals.expand_as(pairs.gaps))
+    back, heights = gather(posed.vertex_turns, partners).mT, pairs.heights[..., None]
+    gaps, skin_normals, scan_normals = rotate(back, torch.stack(in_pose))
+    tilts = scan_normals - skin_normals
+    spreading = torch.cat([heights, tilts, scan_normals, skin_normals, target.points.expand_as(gaps)], -1)
+    counts, first = means(spreading, gaps)
+    mean_height, mean_tilt, _, mean_gap = first.split([1, 3, 9, 3], -1)
+    rises, bends, scan_bends, skin_bends, across = (spreading - gather(first[..., :-3], bins)).split(
+        [1, 3, 3, 3, 3], -1
     )
-    heights, tilts = pairs.heights[..., None], scan_normals - skin_normals
-    rest, rest_joints = (rows * fits.scale[:, None, None] for rows in body.shaped(fits.betas))
-    turns, own = posed.vertex_turns[:, cells.centres], body.weights[cells.centres]
-    build = rest[:, cells.centres] - body.template[cells.centres]
-    length = own @ (rest_joints - body.joint_template)
+    squares = [rises.square(), *(dot(rows, rows) for rows in (tilts, bends, scan_bends, skin_bends))]
+    second = means(*squares, dot(bends, rotate(back, across)), rises * skin_bends)[1]
+    rms, curvature, slope = second[..., :5].sqrt().split(1, -1), second[..., 5:6], second[..., 6:]
+
+    centres, seen = centres_of(body), weights.sum(1)[:, None, None]
+    rest, rest_joints = (rows * fits.scale[:, None, None] for rows in centres.shaped(fits.betas))
+    turns, build = posed.vertex_turns[:, cells.centres], rest - centres.template
+    length = centres.weights @ (rest_joints - body.joint_template)
+    volumes = dot(turns[..., 0], torch.linalg.cross(turns[..., 1], turns[..., 2]))
     numbers = [
-        (counts > 0).float(),
-        (counts / (weights.sum(1)[:, None, None] + 1) / cells.area_shares[:, None]).clamp_max(4) - 1,
-        (300 * mean(heights)).asinh(),
-        (600 * rms(centred(heights))).asinh(),
-        4 * rms(tilts),
-        5 * rms(centred(tilts)),
-        3 * rms(centred(scan_normals)),
-        3 * rms(centred(skin_normals)),
-        (500 * mean(dot(centred(tilts), across))).asinh(),
-        5 * (1 - turns.det()[..., None]),
+        counts.sign(),
+        (counts / (seen + 1) / cells.area_shares[:, None]).clamp_max(4) - 1,
+        (300 * mean_height).asinh(),
+        (600 * rms[0]).asinh(),
+        4 * rms[1],
+        5 * rms[2],
+        3 * rms[3],
+        3 * rms[4],
+        (500 * curvature).asinh(),
+        5 * (1 - volumes),
         (500 * noise[:, None, None]).asinh().expand_as(counts),
-        (weights.sum(1)[:, None, None] / SCAN_POINTS + 0.1).log().expand_as(counts),
+        (seen / SCAN_POINTS + 0.1).log().expand_as(counts),
     ]
     vectors = [
-        5 * mean(tilts),
-        (150 * mean(gaps)).asinh(),
-        (2000 * mean(centred(heights) * centred(skin_normals))).asinh(),
+        5 * mean_tilt,
+        (150 * mean_gap).asinh(),
+        (2000 * slope).asinh(),
         60 * (build - length),
         25 * length,
         rotate(turns.mT, posed.turns[:, :1, :, 1].expand_as(build)),
