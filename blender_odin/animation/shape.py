@@ -63,9 +63,11 @@ def _move_joints(context: Context, rig: Object, before: Skeleton, after: Skeleto
         turned = dict(zip(after.names, moves @ np.array(bones[ROOT].matrix.to_3x3()).T, strict=True))
         for name in after.names:
             bones[name].use_connect = False
-        for bone in bones:
-            if (move := turned.get(followed_joint(bone.name) or bone.name)) is not None:
-                bone.head, bone.tail = bone.head + Vector(move), bone.tail + Vector(move)
+        # The user's own bones go with the joint that carries them.
+        for bone, head, tail in [(bone, bone.head.copy(), bone.tail.copy()) for bone in bones]:
+            carriers = (followed_joint(each.name) or each.name for each in (bone, *bone.parent_recursive))
+            if carrier := next(filter(turned.__contains__, carriers), None):
+                bone.head, bone.tail = head + Vector(turned[carrier]), tail + Vector(turned[carrier])
         for joint, name in enumerate(after.names):
             if (child := aim(after, joint)) is not None:
                 bones[name].length = (bones[after.names[child]].head - bones[name].head).length

@@ -35,7 +35,7 @@ OUTLINES = {
 
 
 def dress(rig: Object, joint_names: list[str]) -> None:
-    """A bone that has a shape already keeps it, and its colours."""
+    """A bone that has a shape or colours already keeps them."""
     bones, armature = rig.pose.bones, armature_of(rig)
     size = (armature.bones[joint_names[0]].head_local - armature.bones[ROOT].head_local).length
 
@@ -47,6 +47,8 @@ def dress(rig: Object, joint_names: list[str]) -> None:
         posed.custom_shape, posed.use_custom_shape_bone_size = _widget(outline, OUTLINES[outline]), False
         posed.custom_shape_scale_xyz = (size * radius,) * 3
         posed.custom_shape_translation = (0, along * posed.bone.length, 0)
+        if posed.bone.color.palette != "DEFAULT":
+            return
         normal, colours = COLOURS.get(name.partition("_")[0], COLOURS[""]), posed.bone.color.custom
         posed.bone.color.palette = "CUSTOM"
         colours.normal, colours.select, colours.active = (

@@ -14,7 +14,7 @@ from ..rig.betas import CHANGE, shaped_record
 from ..rig.bones import own_bone_names
 from ..rig.build import RigDraft, write_rig
 from ..rig.members import body_of, members
-from ..rig.placing import Stance, in_fitted_space, is_on_its_scan
+from ..rig.placing import Stance, in_fitted_space, is_on_its_scan, keeping_edited_bones
 from ..rig.record import Record
 from ..rig.replacing import Replacement
 from ..rig.scale import stated_size
@@ -60,8 +60,11 @@ def refit(
     with own_bone_names(rig):
         is_posed = keeps_pose and (limbs_in_ik(rig) or not is_on_its_scan(context, rig))
         stance = Stance.of(rig) if is_posed else None
-        with in_fitted_space(rig, [each.old or each.part.target for each in skinned]):
-            kept = write_rig(context, rig, fit, replacements)
+        with (
+            in_fitted_space(rig, [each.old or each.part.target for each in skinned]),
+            keeping_edited_bones(context, rig, fit.record) as kept,
+        ):
+            kept += write_rig(context, rig, fit, replacements)
             reset_controls(context, rig)
             # These describe the last fit's body.
             *_, measured = (

@@ -42,6 +42,7 @@ class ODIN_PT_pose(RigSidebar):
         for key, (label, *_) in POSES.items():
             grid.operator("odin.set_pose", text=label).pose = key
         row = layout.row(align=True)
+        row.active = bpy.ops.odin.pose_hands.poll()  # type: ignore[attr-defined]
         for side in ("Left", "Right"):
             row.operator_menu_enum("odin.pose_hands", "preset", text=f"{side} Hand").side = side.upper()
         layout.operator("odin.naturalise", icon="MOD_SMOOTH")

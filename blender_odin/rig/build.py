@@ -13,13 +13,13 @@ from ..scene.editing import add_object
 from ..scene.meshes import add_shape_key, mesh_in
 from ..work import Progress, Work
 from .body import Body, add_shape_keys, body_material, new_body_mesh
-from .bones import bone_names, drop_unused_bones, has_edited_bones, write_bones
+from .bones import bone_names, drop_unused_bones, write_bones
 from .corrections import drive_corrections
 from .correctives import corrective_amounts, drive_correctives
 from .parts import Part
 from .pose import write_pose
 from .record import Record, is_rig
-from .replacing import Replacement, replace_parts, set_armature_aside
+from .replacing import Replacement, replace_parts
 from .skeleton import Skeleton, at_rest
 from .skin import Skin
 from .volume import fit_skin_to, with_volume_bones
@@ -68,7 +68,6 @@ def new_rig(context: Context, name: str, fit: RigDraft, parts: list[Part] | None
 def write_rig(context: Context, rig: Object, fit: RigDraft, replacements: list[Replacement]) -> list[Object]:
     """Give a rig whose bones have their own names this fit. Returns the hidden objects that keep edits."""
     outdated = bone_names(Record.load(rig)) if is_rig(rig) else []
-    kept = [set_armature_aside(context, rig)] if outdated and has_edited_bones(rig) else []
     write_bones(context, rig, fit.skeleton)
     rig.matrix_world = Matrix.Translation(fit.origin.tolist())
     write_pose(rig, fit.skeleton)
@@ -76,7 +75,7 @@ def write_rig(context: Context, rig: Object, fit: RigDraft, replacements: list[R
     for part in (each.part for each in replacements if each.part):
         drive_correctives(part.target, rig, fit.record.joint_names if part.role == "body" else [])
         drive_corrections(part.target, rig, fit.skeleton)
-    kept += replace_parts(context, rig, replacements)
+    kept = replace_parts(context, rig, replacements)
     drop_unused_bones(context, rig, [name for name in outdated if name not in fit.skeleton.names])
     return kept
 

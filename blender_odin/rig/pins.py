@@ -17,7 +17,7 @@ _RADIUS_M = 0.03
 
 
 def pin_joint(context: Context, rig: Object, joint: str) -> Object:
-    """A joint has one pin, which starts where the joint is now."""
+    """A joint has one pin, which starts where the joint is, and stays where the user has put it."""
     bone = rig.evaluated_get(context.evaluated_depsgraph_get()).pose.bones[need_joints(rig)[joint]]
     place = transform(np.array(rig.matrix_world), np.array(bone.head))
     return _pin(context, rig, f"Pin {joint}", place, _JOINT, SHARED_JOINTS.index(joint))
@@ -54,5 +54,5 @@ def _pin(context: Context, rig: Object, name: str, place: Array, kind: str, numb
         pin.empty_display_size = _RADIUS_M * Record.load(rig).units_per_metre
         pin[kind] = number
         own(pin, rig, "pin")
-    pin.location = place.tolist()
+        pin.location = place.tolist()
     return pin

@@ -1,4 +1,4 @@
-"""Where the user has put a rig and how they have posed it, which a new fit need not take from them."""
+"""The place, pose and joints that the user has given a rig, which a new fit need not take from them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +11,11 @@ from mathutils import Matrix
 
 from ..arrays import Array, transform
 from .betas import shaped_record
-from .bones import ROOT
+from .bones import ROOT, bone_names, has_edited_bones
+from .editing import editing
 from .pose import write_pose
 from .record import Record, armature_of
+from .replacing import set_armature_aside
 from .skeleton import Skeleton
 
 _CHANNELS = ("location", "rotation_quaternion", "rotation_euler", "rotation_axis_angle", "scale")
@@ -86,6 +88,39 @@ def in_fitted_space(rig: Object, rebuilt: list[Object]) -> Iterator[None]:
             mesh.matrix_parent_inverse = applied
     finally:
         armature_of(rig).transform(applied)
+
+
+@contextmanager
+def keeping_edited_bones(context: Context, rig: Object, new: Record) -> Iterator[list[Object]]:
+    """For a block that writes a fit's bones. Under another skeleton, edits go to the hidden copy it gives."""
+    if not has_edited_bones(rig):
+        yield []
+        return
+    old = Record.load(rig)
+    joints, fitted = Skeleton.of(old).rest_joints, Skeleton.of(new).rest_joints
+    if bone_names(old) != bone_names(new) or np.abs(joints - fitted).max() > _NUDGE * old.units_per_metre:
+        yield [set_armature_aside(context, rig)]
+        return
+    with editing(context, rig) as bones:
+        before = {
+            bone.name: (
+                bone.head[:],
+                bone.tail[:],
+                bone.roll,
+                bone.parent and bone.parent.name,
+                bone.use_connect,
+            )
+            for bone in bones
+        }
+    yield []
+    with editing(context, rig) as bones:
+        for name in before:
+            bones[name].use_connect, bones[name].parent = False, None
+        for name, (head, tail, roll, parent, _) in before.items():
+            bone = bones[name]
+            bone.head, bone.tail, bone.roll, bone.parent = head, tail, roll, bones.get(parent or "")
+        for name, (*_, is_connected) in before.items():
+            bones[name].use_connect = is_connected
 
 
 def pose_on_scan(rig: Object, skeleton: Skeleton, origin: Array) -> None:

@@ -215,3 +215,32 @@ def test_a_duplicate_that_left_the_hidden_body_behind_gets_a_hidden_one(rigged):
     select(rigged.parent, rigged)
     bpy.ops.object.duplicate()
     assert not body_of(run("refine")).visible_get()
+
+
+def test_rebind_leaves_joints_where_they_were_moved_to(rigged):
+    rig = rigged.parent
+    rig.odin_shape[1] = 1
+    select(rig)
+    bpy.ops.object.mode_set(mode="EDIT")
+    rig.data.edit_bones["left_elbow"].head.x += 0.03
+    rig.data.edit_bones["right_knee"].roll += 0.3
+    bpy.ops.object.mode_set(mode="OBJECT")
+    bones, before = values(rig.data.bones, "matrix_local"), world_points(rigged)
+    run("rebind")
+    assert np.abs(values(rig.data.bones, "matrix_local") - bones).max() < 1e-5
+    assert (farthest(world_points(rigged), before) < 0.1 * MM, edited()) == (True, [])
+
+
+def test_a_bone_of_the_users_follows_the_sliders_and_its_colour_and_a_placed_pin_stay(rigged):
+    select(rig := rigged.parent)
+    bpy.ops.object.mode_set(mode="EDIT")
+    hat, head = rig.data.edit_bones.new("hat"), rig.data.edit_bones["head"]
+    hat.head, hat.tail, hat.parent = head.head, head.tail, head
+    bpy.ops.object.mode_set(mode="OBJECT")
+    rig.data.bones["head"].color.palette = "THEME03"
+    run("add_controls")
+    rig.odin_shape[0] = 2
+    assert (rig.data.bones["hat"].head_local - rig.data.bones["head"].head_local).length < 0.01 * MM
+    assert rig.data.bones["head"].color.palette == "THEME03"
+    run("add_pin", at="head").location = (1, 2, 3)
+    assert run("add_pin", at="head").location[:] == (1, 2, 3)
