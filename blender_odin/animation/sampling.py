@@ -85,7 +85,7 @@ def sample_bones(
             return digest((np.linalg.inv(first) @ placements)[:, None] @ bones, first) | keys
 
         shown = armature.evaluated_get(scene.view_layers[0].depsgraph)
-        if only_keys_move(armature, shown, names):
+        if not keyed and only_keys_move(armature, shown, names):
             poses = yield from keyed_poses(armature, names, frames)
             batches = yield from in_batches(
                 stage, len(frames), KEYED_FRAMES_AT_ONCE, lambda batch: digest(poses(batch), first)
