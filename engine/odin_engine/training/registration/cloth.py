@@ -26,6 +26,17 @@ def _ripples(u: np.ndarray, v: np.ndarray, rng: np.random.Generator) -> np.ndarr
     )
 
 
+def over_skin(cloud: LabelledCloud, person: LabelledCloud) -> LabelledCloud:
+    """The cloud with each loose point that lies close to the person tied to the skin under it."""
+    loose = np.flatnonzero(cloud.sources == LOOSE)
+    gaps, nearest = cKDTree(person.points).query(cloud.points[loose], distance_upper_bound=_LOOSE_FROM_M)
+    close, under = loose[np.isfinite(gaps)], person[nearest[np.isfinite(gaps)]]
+    sources, depths = cloud.sources.copy(), cloud.depths.copy()
+    sources[close] = under.sources
+    depths[close] = under.depths + np.einsum("ni,ni->n", cloud.points[close] - under.points, under.normals)
+    return LabelledCloud(cloud.points, cloud.normals, sources, depths)
+
+
 def with_skirt(
     cloud: LabelledCloud, person: SyntheticPerson, length: float, rng: np.random.Generator
 ) -> LabelledCloud:

@@ -49,7 +49,7 @@ def compact_loss(
         return loss
     labels = cross_entropy(grouping.label_logits.flatten(0, 1), batch.labels.flatten())
     chests = (_distance(grouping.chests, batch.chests) * on_body).mean()
-    return loss + 0.3 * labels + 0.5 * chests
+    return loss + 0.6 * labels + 0.5 * chests
 
 
 def _paper_loss(network: PaperDenoiser, batch: Batch, time: Float[Tensor, " batch"], noise: Tensor) -> Tensor:

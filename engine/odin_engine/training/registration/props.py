@@ -112,10 +112,11 @@ def with_props(person: SyntheticPerson, up: Vector, rng: np.random.Generator) ->
     cloud = person.outside
     knees_together = np.linalg.norm(person.joints[4] - person.joints[5]) < 0.45
     standing = up @ (person.joints[0] - person.joints[7:9].mean(0)) > 0.7
-    statue = bool(knees_together and standing) and rng.random() < 0.17
+    statue = bool(knees_together and standing) and rng.random() < 0.22
     sculptor = Sculptor(person, up, rng)
     carved = up[1] > 0 and rng.random() < _CARVED_SHARES[int(statue or sculptor.needs_support)]
-    if knees_together and rng.random() < (0.75 if statue else 0.11):
+    robed = knees_together and standing and rng.random() < (0.6 if statue else 0.07)
+    if knees_together and not robed and rng.random() < (0.75 if statue else 0.11):
         cloud = with_skirt(cloud, person, rng.uniform(1.5, 2.15) if statue else rng.uniform(0.5, 2.0), rng)
     for _ in range(2):
         if rng.random() < (0.45 if statue else 0.02):
@@ -133,7 +134,10 @@ def with_props(person: SyntheticPerson, up: Vector, rng: np.random.Generator) ->
             half, source = rng.uniform(smallest, largest), LOOSE if name == "head" else HELD
             cloud = with_solid(cloud, place, person.turns[joint], half, rng, source)
     if carved:
-        return sculptor.carve(cloud)
-    if rng.random() < 0.08:
-        return with_exhibit(cloud, person, up, rng)
-    return _with_support(cloud, person, up, statue, rng)
+        cloud = sculptor.carve(cloud)
+    elif rng.random() < 0.08:
+        cloud = with_exhibit(cloud, person, up, rng)
+    else:
+        cloud = _with_support(cloud, person, up, statue and rng.random() < 0.7, rng)
+    # Last, so that it hides the supports that stand inside it.
+    return sculptor.with_robe(cloud) if robed else cloud

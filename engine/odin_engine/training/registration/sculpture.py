@@ -1,9 +1,12 @@
 """What a sculptor carves with a figure so that stone can stand: steps, trunks, seats, drapery and a base."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.geometry.vectors import unit
+from odin_engine.training.registration.cloth import over_skin
 from odin_engine.training.registration.cloud import LOOSE, SCENERY, LabelledCloud, axes_around
 from odin_engine.training.registration.dress import SyntheticPerson
 from odin_engine.training.registration.solids import Relief, Vector, with_solid
@@ -86,7 +89,7 @@ class Sculptor:
     def with_seat(self, cloud: LabelledCloud) -> LabelledCloud:
         """A rock or a draped block, and often another behind the back of one who reclines."""
         rng, joints = self.rng, self.person.joints
-        relief = Relief.folds(rng) if rng.random() < 0.4 else Relief.lumps(rng)
+        relief = Relief.folds(rng) if rng.random() < 0.3 else Relief.lumps(rng)
         top = self.seat + self.up * rng.uniform(0, 0.06) + self.aside() * rng.uniform(0, 0.08)
         cloud = self._upright(cloud, top, top, tuple(rng.uniform(0.15, 0.32, 2)), relief)
         if self.up[1] < 0.8 and rng.random() < 0.6:
@@ -116,6 +119,28 @@ class Sculptor:
             start + (end - start) * rng.uniform(0.3, 1) + 0.04 * self.aside() + self.up * (0.08 - half[1])
         )
         return with_solid(cloud, centre, axes_around(self.up, rng), half, rng, LOOSE, Relief.folds(rng))
+
+    def with_robe(self, cloud: LabelledCloud) -> LabelledCloud:
+        """Closed underneath, so that it looks much like a pedestal. A knee or a foot may show through."""
+        rng, joints = self.rng, self.person.joints
+        sideways = self.person.turns[0][:, 0]
+        hem_m = -_SUNK_M / 2 if rng.random() < 0.55 else rng.uniform(0.02, 0.3)
+        legs = joints[[1, 2, 4, 5, 7, 8]]
+        reach = np.ptp(legs @ np.stack([sideways, np.cross(sideways, self.up)], 1), axis=0) / 2
+        radii, middle = np.maximum(reach, (0.11, 0.05)) + rng.uniform(0.05, 0.12, 2), legs[2:].mean(0)
+        # The robe itself, and then what is worn over it or billows out of it.
+        for layer in range(rng.integers(1, 4)):
+            shift = self.aside() * rng.uniform(0, 0.16 if layer else 0.05)
+            top = joints[0] + self.up * rng.uniform(-0.25 if layer else 0, 0.2) + shift * rng.random()
+            hem = middle + self.up * (hem_m - self.height(middle)) + shift
+            along = unit(top - hem)
+            forward = unit(np.cross(sideways + 0.2 * rng.normal(size=3), along))
+            axes = np.stack([np.cross(along, forward), along, forward], 1)
+            half = np.array([radii[0], np.linalg.norm(top - hem) / 2, radii[1]])
+            folds = replace(Relief.folds(rng), taper=rng.uniform(-0.1, 0.25))
+            cloud = with_solid(cloud, (top + hem) / 2, axes, half, rng, LOOSE, folds)
+            hem_m, radii = hem_m + rng.uniform(0.05, 0.25), radii * rng.uniform(0.5, 1.15, 2)
+        return over_skin(cloud, self.person.outside)
 
     def with_base(self, cloud: LabelledCloud) -> LabelledCloud:
         """A slab or a mound, a little larger than all that stands on it."""
