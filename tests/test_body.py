@@ -7,16 +7,18 @@ import torch
 from scipy.spatial.transform import Rotation
 from smplx.joint_names import SMPLH_JOINT_NAMES
 from smplx.utils import Struct
+from torch.nn.functional import normalize
 
 from odin_engine.body.angles import limits, mirrored, to_angles, to_rotations
 from odin_engine.body.asset import CPU, load_body, load_population
 from odin_engine.body.model import unchain
+from odin_engine.body.postures import hand, on_both_sides
 from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.fitting.fit import Fit, Layout
 from odin_engine.fitting.jacobian import Linearised
 from odin_engine.fitting.paper_first_fit import smpl_layout
 from odin_engine.geometry.mesh import mirror_partners
-from odin_engine.geometry.rotations import to_matrix, to_rotvec
+from odin_engine.geometry.rotations import nearest_rotation, to_matrix, to_rotvec
 
 
 def random_angles(names, seed, count=1):
@@ -41,6 +43,34 @@ def test_body_agrees_with_smplx_to_a_hundredth_of_a_millimetre(correctives):
     ours = body.posed(to_matrix(poses), betas)
     assert (ours.vertices - theirs.vertices).abs().max() < 1e-5
     assert (ours.joints - theirs.joints[:, :24]).abs().max() < 1e-5
+
+
+def test_a_finger_curls_in_the_upright_plane_that_holds_it():
+    body = load_body(hands=True)
+    fist = to_rotations(on_both_sides(hand(0.5), SMPLH_NAMES), SMPLH_NAMES)
+    joints = body.posed(fist, torch.zeros(96)).joints
+    for name in ("left_pinky", "right_pinky", "left_index", "right_ring"):
+        first, last = SMPLH_NAMES.index(f"{name}1"), SMPLH_NAMES.index(f"{name}3")
+        rest = body.joint_template[last] - body.joint_template[first]
+        sideways = normalize(torch.linalg.cross(rest, torch.tensor([0.0, 1, 0])), dim=0)
+        assert abs((joints[last] - joints[first]) @ sideways) < 0.002
+
+
+def test_rotations_agree_with_scipy_up_to_half_a_turn():
+    axes = Rotation.random(200, random_state=0).apply([1, 0, 0])
+    rotvecs = axes * np.concatenate([[0, 1e-7, 1e-4, np.pi - 1e-3], np.linspace(0, 3.1, 196)])[:, None]
+    matrices = torch.tensor(Rotation.from_rotvec(rotvecs).as_matrix()).float()
+    np.testing.assert_allclose(to_matrix(torch.tensor(rotvecs).float()), matrices, atol=2e-6)
+    np.testing.assert_allclose(to_rotvec(matrices), rotvecs, atol=2e-6)
+
+
+def test_the_nearest_rotation_is_kabschs_even_along_a_thin_bone():
+    rng = np.random.default_rng(0)
+    for turn in Rotation.random(20, random_state=1):
+        before = rng.normal(size=(6, 3)) * [0.2, 0.03, 0.03]
+        after = turn.apply(before) + rng.normal(0, 0.02, before.shape)
+        ours = nearest_rotation(torch.tensor(after.T @ before).float())
+        np.testing.assert_allclose(ours, Rotation.align_vectors(after, before)[0].as_matrix(), atol=1e-3)
 
 
 def test_joints_have_smplh_names():

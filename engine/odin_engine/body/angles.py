@@ -2,7 +2,8 @@
 
 Axis-angle mixes the two, so that a twisted forearm seems to bend sideways. In these angles a hinge
 is one number and a joint's limits are a box. The layout is axis-angle's: the component along the
-bone (X for the arms, Y for the rest) is the twist, and the other two are the swing.
+bone (X for the arms, Y for the rest) is the twist, and the other two are the swing. Fingers fan out at
+rest, so each one's angles count in a frame of its own, whose X is along it.
 """
 
 from functools import cache
@@ -19,6 +20,8 @@ Rotations = Float[Tensor, "*batch joints 3 3"]
 
 ARM_JOINTS = ("collar", "shoulder", "elbow", "wrist", "hand", *FINGERS)
 MIRROR = (1.0, -1.0, -1.0)
+FINGER_HEADINGS_RAD = {"index": 0.12, "middle": -0.11, "ring": -0.28, "pinky": -0.42}
+"""Forward from the arm's line, as the built-in body's fingers lie at rest."""
 
 # Radians about X, Y and Z, for the left side.
 LIMITS = {
@@ -72,15 +75,29 @@ def _swing_and_twist(names: tuple[str, ...], device: torch.device) -> Float[Tens
     return torch.stack([1 - _bone_axes(names, device), _bone_axes(names, device)], 1)
 
 
+@cache
+def _own_frames(names: tuple[str, ...], device: torch.device) -> Float[Tensor, "joints 3 3"] | None:
+    """None for a skeleton with no fingers."""
+    headings = [FINGER_HEADINGS_RAD.get(name.rpartition("_")[2][:-1], 0.0) for name in names]
+    turns = [(0, turn if "right" in name else -turn, 0) for name, turn in zip(names, headings, strict=True)]
+    return to_matrix(torch.tensor(turns, device=device)) if any(headings) else None
+
+
 def _turns(angles: Angles, names: tuple[str, ...]) -> Turn:
     return Turn(angles[..., None, :] * _swing_and_twist(names, angles.device))
 
 
 def to_rotations(angles: Angles, names: tuple[str, ...]) -> Rotations:
-    return torch.matmul(*_turns(angles, names).matrix().unbind(-3))
+    rotations, frames = (
+        torch.matmul(*_turns(angles, names).matrix().unbind(-3)),
+        _own_frames(names, angles.device),
+    )
+    return rotations if frames is None else frames @ rotations @ frames.mT
 
 
 def to_angles(rotations: Rotations, names: tuple[str, ...]) -> Angles:
+    if (frames := _own_frames(names, rotations.device)) is not None:
+        rotations = frames.mT @ rotations @ frames
     axes = _bone_axes(names, rotations.device)
     swing = shortest_turn(axes, rotate(rotations, axes))
     twist = (to_rotvec(to_matrix(-swing) @ rotations) * axes).sum(-1, keepdim=True)
@@ -89,11 +106,10 @@ def to_angles(rotations: Rotations, names: tuple[str, ...]) -> Angles:
 
 def rotations_and_axes(angles: Angles, names: tuple[str, ...]) -> tuple[Rotations, Rotations]:
     """The axes are columns: each angle's angular velocity, in the frame of the joint's parent."""
-    turns = _turns(angles, names)
+    turns, frames = _turns(angles, names), _own_frames(names, angles.device)
     rotations = torch.matmul(*turns.matrix().unbind(-3))
-    return rotations, turns.left_jacobian()[..., 0, :, :].lerp(
-        rotations, _bone_axes(names, angles.device)[:, None]
-    )
+    axes = turns.left_jacobian()[..., 0, :, :].lerp(rotations, _bone_axes(names, angles.device)[:, None])
+    return (rotations, axes) if frames is None else (frames @ rotations @ frames.mT, frames @ axes)
 
 
 def mirrored(angles: Angles, names: tuple[str, ...]) -> Angles:

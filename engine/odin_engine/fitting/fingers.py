@@ -7,19 +7,22 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from odin_engine.body.angles import mirrored
 from odin_engine.body.model import BodyModel, PosedBody
 from odin_engine.body.postures import RELAXED_CURL, hand, on_both_sides
 from odin_engine.body.skeleton import BODY_JOINTS
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.matching import Target, scan_to_skin, skin_to_scan
 from odin_engine.fitting.pins import Pins
-from odin_engine.fitting.prior import load_prior
+from odin_engine.fitting.prior import GaussianPrior, load_prior
 from odin_engine.fitting.probes import Probes
 from odin_engine.fitting.rows import as_index
 from odin_engine.fitting.stage import Priors, Stage, fit_stage
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.geometry.rotations import rotate, to_matrix
 
+GATHERING_RAD = {"index1": 0.15, "ring1": -0.13, "pinky1": -0.28}
+"""About Y, on the left. The fingers are splayed at rest, and people hold them side by side."""
 SIDES = ("left", "right")
 
 
@@ -77,10 +80,30 @@ def hand_probes(body: BodyModel, side: str, spacing_m: float = HANDS.spacing_m) 
     return Probes.on(body, spacing_m, among=hand_weights(body, side) > HANDS.least_weight)
 
 
+def _gathering(body: BodyModel) -> Float[Tensor, "joints 3"]:
+    left = torch.tensor(
+        [(0, GATHERING_RAD.get(name.removeprefix("left_"), 0.0), 0) for name in body.joint_names]
+    )
+    return (left + mirrored(left, body.joint_names)).to(body.template.device)
+
+
 @cache
 def _postures(body: BodyModel, curls: tuple[float, ...]) -> Float[Tensor, "curls joints 3"]:
-    return torch.stack([on_both_sides(hand(curl), body.joint_names) for curl in curls]).to(
-        body.template.device
+    """A flat hand stays splayed, as people hold it for a scanner."""
+    curled = (on_both_sides(hand(curl), body.joint_names).to(body.template.device) for curl in curls)
+    return torch.stack(
+        [angles + (curl > 0) * _gathering(body) for angles, curl in zip(curled, curls, strict=True)]
+    )
+
+
+@cache
+def _gathered_prior(body: BodyModel) -> GaussianPrior:
+    """Each hand is likeliest gathered, and splayed at one standard deviation."""
+    prior, gathering = load_prior(body.joint_names, body.template.device), _gathering(body)
+    on_left = gathering.new_tensor([["left" in name] for name in body.joint_names])
+    splays = torch.stack([gathering * on_left, gathering * (1 - on_left)])[:, 1:].flatten(1)
+    return GaussianPrior(
+        prior.mean + splays.sum(0), (prior.precision.inverse() + splays.T @ splays).inverse()
     )
 
 
@@ -138,7 +161,7 @@ def _fit_hand(
     near = _points_of_hand(target, starts.posed(probes.body), knuckle, skin[_apart_from_hand(body, side)])
     if near.points.shape[1] < HANDS.fewest_points:
         return fit
-    priors = Priors(load_prior(body.joint_names, fit.scale.device), pins=pins)
+    priors = Priors(_gathered_prior(body), pins=pins)
 
     def fitted(fits: Fit, stage: Stage, probes: Probes, target: Target) -> tuple[Fit, Tensor]:
         fits = fit_stage(fits, replace(stage, moving_joints=tuple(joints)), probes, target, None, priors)
