@@ -15,6 +15,8 @@ _SOLE_M, _BUTTOCK_M = 0.04, 0.11
 """Below the middle of the foot's joints, and below the hip joints."""
 _RAISED_M = 0.07
 """A foot this far off the floor needs something under it."""
+_HIPS_M = np.array([0.17, 0.115])
+"""Half their width and depth."""
 _SUNK_M = 0.03
 """Into the base, so that no seam shows."""
 
@@ -130,14 +132,15 @@ class Sculptor:
         radii, middle = np.maximum(reach, (0.11, 0.05)) + rng.uniform(0.05, 0.12, 2), legs[2:].mean(0)
         # The robe itself, and then what is worn over it or billows out of it.
         for layer in range(rng.integers(1, 4)):
-            shift = self.aside() * rng.uniform(0, 0.16 if layer else 0.05)
-            top = joints[0] + self.up * rng.uniform(-0.25 if layer else 0, 0.2) + shift * rng.random()
+            shift = self.aside() * rng.uniform(0, 0.14 if layer else 0.04)
+            top = joints[0] + self.up * rng.uniform(-0.25 if layer else 0, 0.2) + shift * rng.uniform(0, 0.6)
             hem = middle + self.up * (hem_m - self.height(middle)) + shift
             along = unit(top - hem)
             forward = unit(np.cross(sideways + 0.2 * rng.normal(size=3), along))
             axes = np.stack([np.cross(along, forward), along, forward], 1)
-            half = np.array([radii[0], np.linalg.norm(top - hem) / 2, radii[1]])
-            folds = replace(Relief.folds(rng), taper=rng.uniform(-0.1, 0.25))
+            waist = np.minimum(radii, _HIPS_M * rng.uniform(0.85, 1.2))
+            half = np.insert(radii + waist, 1, np.linalg.norm(top - hem)) / 2
+            folds = replace(Relief.folds(rng), taper=np.mean((radii - waist) / (radii + waist)), boxy=0)
             cloud = with_solid(cloud, (top + hem) / 2, axes, half, rng, LOOSE, folds)
             hem_m, radii = hem_m + rng.uniform(0.05, 0.25), radii * rng.uniform(0.5, 1.15, 2)
         return over_skin(cloud, self.person.outside)

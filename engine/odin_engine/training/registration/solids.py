@@ -25,6 +25,8 @@ class Relief:
     heights_m: Float[np.ndarray, "waves 3"]
     taper: float
     """The share by which it is narrower at the top, and wider at the foot, than half way up."""
+    boxy: float = 0.4
+    """The chance that it has corners."""
 
     @classmethod
     def lumps(cls, rng: np.random.Generator) -> "Relief":
@@ -63,7 +65,7 @@ def with_solid(
 ) -> LabelledCloud:
     """The cloud with a solid, between an ellipsoid and a box or a drum. Each hides what it encloses."""
     power = rng.choice([2, 4, 12, 30] if relief is None else [4, 8, 12])
-    across = rng.choice([2, power], p=(0.3, 0.7) if relief is None else (0.6, 0.4))
+    across = rng.choice([2, power], p=(0.3, 0.7) if relief is None else (1 - relief.boxy, relief.boxy))
 
     def size_of(local: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Across the second axis, and in all."""
