@@ -115,14 +115,17 @@ class FittedBody:
         return np.array([self.weight_below(f"{side}_wrist") > 0.5 for side in SIDES])
 
     @cached_property
-    def _bare_skin(self) -> tuple[cKDTree, Int[np.ndarray, " exposed"], Points]:
+    def bare_normals(self) -> Points:
+        return normals_and_areas(self.bare_posed, self.faces)[0]
+
+    @cached_property
+    def _bare_skin(self) -> tuple[cKDTree, Int[np.ndarray, " exposed"]]:
         vertices = np.flatnonzero(self.exposed & ~self.invented)
-        tree = quick_tree(self.bare_posed[vertices])
-        return tree, vertices, normals_and_areas(self.bare_posed, self.faces)[0]
+        return quick_tree(self.bare_posed[vertices]), vertices
 
     def nearest_bare(self, points: Points) -> tuple[Float[np.ndarray, " points"], Int[np.ndarray, " points"]]:
         """How far each point lies outside the bare body, and the vertex nearest it."""
-        tree, vertices, normals = self._bare_skin
+        (tree, vertices), normals = self._bare_skin, self.bare_normals
         vertex = vertices[tree.query(points, eps=0.1)[1]]
         away = points - self.bare_posed[vertex]
         height = dots(away, normals[vertex])

@@ -13,13 +13,17 @@ from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
 from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.vectors import dots, lengths, unit
+from odin_engine.rigging.drapery import DRAPED_M, Bearings, on_one_side, over_hidden_skin, rags
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import CLEAR_OF_BODY_M, ON_BODY_M, Ground
+from odin_engine.rigging.skirts import find_gown
 from odin_engine.rigging.triangles import geodesic_distances, mask_of, quick_tree, ramp
 
 ENCLOSING = 0.62
 """The share of all directions from a bone in which a garment lies. A seat with a back fills about half."""
+MOSTLY_GOWN = 0.75
+"""A thing of which this share is plainly a gown is all gown. The rest is the flanks of its folds."""
 LEAST_PROP_M2, LEAST_REACH_M = 0.006, 0.12
 """A thing that is smaller, or that reaches less far from the body, is a fold or a trimming."""
 LARGEST_CARRIED_M2, LARGEST_ON_LIMB_M2, LARGEST_STAFF_M2 = 1.5, 0.6, 0.35
@@ -36,10 +40,10 @@ APART_M, LONGEST_CHAIN = 0.15, 8
 """A separate object belongs to the person if it is this near, or near one of a chain of objects that is."""
 LARGEST_SPECK_M2, ADRIFT_M = 0.002, 0.03
 """A scanner's speck is smaller than the first, and further than the second from any real surface."""
-DRAPED_M = (0.2, 0.12)
-"""Cloth over hidden skin lies within the second of it, and hardly ever past the first."""
 DRAPERY = 0.12
-"""A thing of which this share lies so is a fold of a robe, unless it reaches further."""
+"""A thing of which this share lies over hidden skin is a fold of a robe, unless it reaches further."""
+LEAST_LOOSE_RAG_M2 = 0.03
+"""A smaller piece that hangs on no prop would float in the air as scenery, and is left to the person."""
 BESIDE_PROP_M = 0.25
 """Within this of a prop, along the surface, what stands off the body is more likely the prop than a fold."""
 SEAM_M, CREASE_DISCOUNT = 0.03, 0.9
@@ -54,35 +58,28 @@ class Labels:
     """The joint that alone carries the node, or -1."""
 
 
-@dataclass(frozen=True)
-class _Bearings:
-    """How each node lies to the bare body."""
-
-    gaps: Float[np.ndarray, " nodes"]
-    nearest: Int[np.ndarray, " nodes"]
-    facing: Float[np.ndarray, " nodes"]
-    """The cosine between its normal and the skin's; 1 in a cloud."""
-
-
 def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.ndarray, " nodes"]) -> Labels:
     """`known` is 1 for scenery, -1 for the person, and 0 to guess."""
-    gaps, nearest = body.nearest_bare(graph.places)
-    bearings = _Bearings(gaps, nearest, np.where(graph.meshed, dots(graph.normals, body.normals[nearest]), 1))
+    bearings = Bearings.of(graph, body)
+    gaps, nearest = bearings.gaps, bearings.nearest
     settled = _apart(graph, gaps, ground.nodes | (known > 0))
-    clear = (gaps > CLEAR_OF_BODY_M) & ~settled
-    draped = _draped(graph, body, bearings)
-    props, holders = _judge_things(graph, body, bearings, ground, clear, draped)
-
+    clear, gown = (gaps > CLEAR_OF_BODY_M) & ~settled, find_gown(graph, body, nearest, gaps) & ~settled
+    draped = np.maximum(over_hidden_skin(graph, body, bearings), gown)
+    props, holders = _judge_things(graph, body, bearings, ground, clear, draped, gown)
     on_body = np.where(
         clear, 0.3, ramp(gaps, CLEAR_OF_BODY_M, ON_BODY_M / 2) * ramp(bearings.facing, 0.2, 0.7)
     )
     off_body = ramp(gaps, ON_BODY_M * 2 / 3, CLEAR_OF_BODY_M)
-    from_prop = geodesic_distances(graph.places, graph.edges, np.flatnonzero(props), BESIDE_PROP_M).clip(
-        max=1
-    )
-    beside = ramp(from_prop, BESIDE_PROP_M, BESIDE_PROP_M / 2) * off_body
+
+    foreign, beside = props | settled, np.zeros(len(graph))
+    if props.any():
+        laid_on = on_one_side(graph, body, bearings, foreign) * (holders < 0) * ~gown
+        beside = _beside_props(graph, props | rags(graph, body, bearings, laid_on > 0.5), off_body, laid_on)
+        draped *= 1 - laid_on
     leaning = beside - on_body * (1 - beside) - 1.6 * draped
     scenery = _minimum_cut(graph, np.where(known, 1e3 * known, np.where(settled, 2, leaning)))
+    piece = graph.components_of(scenery)
+    scenery &= np.isin(piece, piece[foreign]) | (np.bincount(piece, graph.areas)[piece] > LEAST_LOOSE_RAG_M2)
     scenery = np.where(known, known > 0, scenery)
 
     rigid = np.full(len(graph), -1)
@@ -92,6 +89,16 @@ def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.
         held = _minimum_cut(graph, np.where(grip, 2, beside - on_body * (1 - beside))) & ~scenery
         rigid[held] = body.joint(f"{SIDES[side]}_wrist")
     return Labels(scenery, rigid)
+
+
+def _beside_props(
+    graph: Graph, props: Bool[np.ndarray, " nodes"], off_body: np.ndarray, laid_on: np.ndarray
+) -> Float[np.ndarray, " nodes"]:
+    """From 0 to 1: what stands off the body near a prop, and cloth that leads from one over the skin."""
+    reach = geodesic_distances(graph.places, graph.edges, np.flatnonzero(props), BESIDE_PROP_M).clip(max=1)
+    sheet = graph.components_of(laid_on > 0.5)
+    near, led_to = ramp(reach, BESIDE_PROP_M, BESIDE_PROP_M / 2), np.isin(sheet, sheet[reach < ON_BODY_M])
+    return np.maximum(near * off_body, led_to * laid_on)
 
 
 def _apart(graph: Graph, gaps: np.ndarray, ground: Bool[np.ndarray, " nodes"]) -> Bool[np.ndarray, " nodes"]:
@@ -113,10 +120,11 @@ def _apart(graph: Graph, gaps: np.ndarray, ground: Bool[np.ndarray, " nodes"]) -
 def _judge_things(
     graph: Graph,
     body: FittedBody,
-    bearings: _Bearings,
+    bearings: Bearings,
     ground: Ground,
     clear: Bool[np.ndarray, " nodes"],
     draped: np.ndarray,
+    gown: np.ndarray,
 ) -> tuple[Bool[np.ndarray, " nodes"], Int[np.ndarray, " nodes"]]:
     """Which clear nodes are props, and for each the side whose hand holds it, or -1. The rest are worn."""
     props, holders, thing = np.zeros(len(graph), bool), np.full(len(graph), -1), graph.components_of(clear)
@@ -126,7 +134,8 @@ def _judge_things(
         is_drapery = np.average(draped[nodes], weights=graph.areas[nodes]) > DRAPERY
         if bearings.gaps[nodes].max() < (DRAPED_M[0] if is_drapery else LEAST_REACH_M):
             continue
-        if _enclosure(graph.only(nodes), body) > ENCLOSING:
+        is_gown = np.average(gown[nodes], weights=graph.areas[nodes]) > MOSTLY_GOWN
+        if is_gown or _enclosure(graph.only(nodes), body) > ENCLOSING:
             continue
         area, stands = graph.areas[nodes].sum(), ground.bears(graph.places[nodes])
         side = _holder(graph, nodes, bearings, body)
@@ -151,7 +160,7 @@ def _enclosure(thing: Graph, body: FittedBody) -> float:
     return float((facing / distances.clip(ON_BODY_M) ** 2 @ thing.areas).max(initial=0) / (4 * np.pi))
 
 
-def _holder(graph: Graph, nodes: np.ndarray, bearings: _Bearings, body: FittedBody) -> int | None:
+def _holder(graph: Graph, nodes: np.ndarray, bearings: Bearings, body: FittedBody) -> int | None:
     """The side whose hand holds a thing, if any does."""
     shares, nearest = graph.areas[nodes] / graph.areas[nodes].sum(), bearings.nearest[nodes]
     by_arm = [shares @ (body.weight_below(f"{side}_elbow") > 0.5)[nearest] for side in SIDES]
@@ -164,18 +173,6 @@ def _holder(graph: Graph, nodes: np.ndarray, bearings: _Bearings, body: FittedBo
     is_gripped = within_reach(body.bare_posed[body.hands[side]], graph.places[nodes], GRIP_M).any()
     least = BY_ARM if is_flap else BY_HIP if graph.meshed[nodes].any() else (BY_ARM + BY_HIP) / 2
     return side if is_gripped and sum(by_arm) > least else None
-
-
-def _draped(graph: Graph, body: FittedBody, bearings: _Bearings) -> Float[np.ndarray, " nodes"]:
-    """From 0 to 1. Drapery that reaches a plinth is joined to it, but covers skin that nothing else does."""
-    shown = np.unique(bearings.nearest[(bearings.gaps < ON_BODY_M) & (bearings.facing > 0.3)])
-    hidden = np.isinf(geodesic_distances(body.bare_rest, body.edges, shown, ON_BODY_M))
-    return (
-        ramp(bearings.gaps, *DRAPED_M)
-        * ramp(bearings.facing, 0.3, 0.7)
-        * hidden[bearings.nearest]
-        * graph.meshed
-    )
 
 
 def _minimum_cut(graph: Graph, leaning: Float[np.ndarray, " nodes"]) -> Bool[np.ndarray, " nodes"]:

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 from odin_engine.geometry.components import components
 from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.cut import Cut
-from odin_engine.rigging.fitted import SIDES, FittedBody
+from odin_engine.rigging.fitted import LEGS_APART_M, SIDES, FittedBody
 from odin_engine.rigging.graph import STRENGTH
 from odin_engine.rigging.holes import FaceSamples
 from odin_engine.rigging.rims import open_edges, tidied
@@ -33,6 +33,8 @@ LIFT_SMOOTHING_M, FIT_SMOOTHING_M = 0.03, 0.012
 """The body is first lifted along its normals, which keeps a limb round, and then drawn onto the scan."""
 LIFT_REACH_M = 0.3
 """A missing limb narrows from its sleeve to the bare body over about this length."""
+OTHER_LEG_M = 0.9 * LEGS_APART_M
+"""A sample whose side differs by this much is the other leg's, and covers nothing of this one."""
 SEEN_FOOT = 0.5
 """A foot that shows this share of its skin keeps its shoe, and gets a flat sole rather than toes."""
 SMALLEST_PATCH_M2 = 0.0008
@@ -77,7 +79,7 @@ def uncovered_patches(
         beyond = (rim_gap < np.maximum(gap + RIM_BAND_M / 2, 1.2 * gap)) & (
             (aside > MARGIN_M) | (agreement < 0) | (lengths(away) > 0.03)
         )
-        beyond |= cut.replaced | cut.missing
+        beyond |= cut.replaced | cut.missing | (abs(sample_sides[sample] - sides) > OTHER_LEG_M)
         trust = (
             ~beyond * body.exposed * ~at_rim[sample] * (agreement - 0.3).clip(0) / (1 + (aside / 0.012) ** 4)
         )

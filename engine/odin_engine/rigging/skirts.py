@@ -8,10 +8,9 @@ from jaxtyping import Bool, Float, Int
 from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.triangles import Points, geodesic_distances, ramp
+from odin_engine.rigging.slices import LEVEL_M, Beside, Slices
+from odin_engine.rigging.triangles import Points, geodesic_distances, mask_of, ramp
 
-LEVEL_M = 0.04
-"""The legs are looked at in slices of this height."""
 CROTCH_M, THIGHS_M = 0.14, 0.4
 """Depths under the hip joints at which the legs part, and at which the thighs end."""
 SPANNING, SPANNING_GAP_M = 0.72, 0.025
@@ -23,8 +22,18 @@ FEWEST_SPANNED = 3
 """Slices of the thighs. Fewer is a low crotch, or the hem of a jacket."""
 AROUND_M = (0.6, 0.45)
 """Along the cloth from where it spans the legs, it stops counting as a skirt between these distances."""
+SAG_M, FLARE = 0.03, 0.6
+"""A skirt sinks no further between the legs, and stands out by no more than this share of its drop."""
+OUTWARD = 0.4
+"""The cosine within which a surface faces away from the legs. The ridge of every fold does."""
+UPRIGHT = 0.7
+"""The cosine within which the thighs of someone who stands are in line with them. Cloth over a lap may be a
+seat's."""
 OWN_LEG = 0.12
 """Cloth within this share of the way from one leg's bone to the other's follows the first alone."""
+LOOSE_M, LOOSENING = (0.09, 0.3), 3.0
+"""Between these distances from the legs' bones, that share falls by so much a metre. Cloth that hangs wide
+has room to lag behind a leg, and so swings rather than shears."""
 
 
 @dataclass(frozen=True)
@@ -34,62 +43,106 @@ class Skirt:
     hem_m: float = 0.0
     """Its lowest height on the resting body."""
 
+    def beside(self, places: Points, skin: Points, body: FittedBody) -> Beside:
+        """For its nodes among `places`. `skin` is the body in their pose."""
+        slices = Slices.of(body, body.pose.rest_joints[0, 1] + LEVEL_M, self.hem_m - LEVEL_M)
+        return slices.beside(places[self.shares > 0], skin)
+
     def blended(self, weights: np.ndarray, places: Points, skin: Points, body: FittedBody) -> np.ndarray:
-        """The nodes' weights, with the skirt's own in its share. `skin` is the body in the places' pose.
+        """The nodes' weights, with the skirt's own in its share.
 
         They depend on place alone, so that both sides of the cloth, and its folds, move together. Between the
         legs they blend linearly, which brings the cloth in evenly when the legs close, and never folds it.
         """
         if not (draped := self.shares > 0).any():
             return weights
-        rings = _rings(body, np.arange(body.pose.rest_joints[0, 1] + LEVEL_M, self.hem_m - LEVEL_M, -LEVEL_M))
-        places, centres = places[draped], rings @ skin
-        # A high power makes this nearly the nearest slice, yet smooth where a bent leg has two.
-        pulls = lengths(places[:, None] - centres[:, None]).clip(LEVEL_M) ** -10
-        pulls /= pulls.sum(-1, keepdims=True)
-        (left, right), (on_left, on_right) = pulls @ centres, pulls @ (rings @ body.weights)
-        along = dots(places - right, left - right) / dots(left - right, left - right).clip(1e-6)
-        own = on_right + ((along - OWN_LEG) / (1 - 2 * OWN_LEG)).clip(0, 1)[:, None] * (on_left - on_right)
+        beside = self.beside(places, skin, body)
+        margin = OWN_LEG - LOOSENING * (lengths(beside.out).clip(*LOOSE_M) - LOOSE_M[0])
+        own = beside.between(_without_feet(body), (beside.along - margin) / (1 - 2 * margin))
         weights = weights.copy()
         weights[draped] += self.shares[draped, None] * (own - weights[draped])
         return weights
 
 
-def _rings(body: FittedBody, levels: Float[np.ndarray, " levels"]) -> Float[np.ndarray, "sides levels verts"]:
-    """What averages the body over each leg's slice at each height."""
-    sides = np.array([[1], [-1]]) * body.bare_rest[:, 0] > 0
-    slices = np.exp(-(((levels[:, None] - body.bare_rest[:, 1]) / LEVEL_M) ** 2).clip(max=50))
-    rings = (sides * ~body.in_part("arm") * body.areas)[:, None] * slices
-    return rings / rings.sum(-1, keepdims=True)
+def _without_feet(body: FittedBody) -> Float[np.ndarray, "verts joints"]:
+    """The body's weights, with each foot's given to its shin. A hem does not tip when an ankle does."""
+    weights = body.weights.copy()
+    for side in SIDES:
+        weights[:, body.joint(f"{side}_knee")] += body.weight_below(f"{side}_ankle")
+        weights[:, body.pose.below(body.joint(f"{side}_ankle"))] = 0
+    return weights
+
+
+def _spanning(
+    graph: Graph, body: FittedBody, vertex: np.ndarray, gaps: np.ndarray, in_front: bool
+) -> tuple[Bool[np.ndarray, " nodes"], float | None]:
+    """The nodes that span the legs, and the height of the hem if they are a skirt.
+
+    Among scenery it must be `in_front` of them, since a seat or a pillar may span them from behind.
+    """
+    left, right = (body.in_part(f"{side}_leg")[vertex] for side in SIDES)
+    heights, hips = body.bare_rest[vertex, 1], body.pose.rest_joints[body.joint("left_hip"), 1]
+    start, end = graph.edges.T
+    across = mask_of(graph.edges[left[start] & right[end] | right[start] & left[end]], len(graph))
+    slices = Slices.of(body, hips - CROTCH_M, body.bare_rest[:, 1].min())
+    levels, centres, radii = slices.levels, slices.shares @ body.bare_posed, slices.radii(body)
+    forward = unit(np.cross(np.gradient(centres.mean(0), axis=0), centres[0] - centres[1]))
+
+    spanning, spanned = np.zeros(len(graph), bool), np.zeros(len(levels), bool)
+    for level, height in enumerate(levels):
+        nodes = np.flatnonzero((left | right) & (abs(heights - height) < 0.75 * LEVEL_M))
+        depths = (graph.places[nodes] - centres[0, level]) @ forward[level]
+        if in_front:
+            before = depths - radii[level]
+            found = across[nodes] & (before > -SAG_M) & (before < FLARE * (hips - height))
+            found &= (gaps[nodes] > SPANNING_GAP_M) & (graph.normals[nodes] @ forward[level] > 0)
+        else:
+            found = _stand_out(depths, across[nodes]) & (gaps[nodes] > SPANNING_GAP_M)
+            found |= across[nodes] & (gaps[nodes] > ALOOF_M)
+        spanning[nodes[found]], spanned[level] = True, found.any()
+    if spanned[levels > hips - THIGHS_M].sum() < FEWEST_SPANNED:
+        return spanning, None
+    # What spans the legs again below a break is a fused cuff or a piece of rock.
+    breaks = np.flatnonzero((np.cumsum(spanned) >= FEWEST_SPANNED) & ~spanned & ~np.roll(spanned, -1))
+    return spanning, float(levels[breaks[0] - 1 if len(breaks) else -1])
+
+
+def find_gown(
+    graph: Graph, body: FittedBody, vertex: Int[np.ndarray, " nodes"], gaps: Float[np.ndarray, " nodes"]
+) -> Bool[np.ndarray, " nodes"]:
+    """The skirt of someone who stands, however wide, as told from the scenery that it may touch.
+
+    It is what can be reached from the hips over surface that faces away from the legs, or down. A pillar's
+    far side faces away too, but its flanks and its top do not.
+    """
+    hips, knees = ([body.joint(f"{side}_{name}") for side in SIDES] for name in ("hip", "knee"))
+    joints = body.pose.joints
+    up = unit(joints[body.joint("neck")] - joints[knees].mean(0))
+    stands = (unit(joints[hips] - joints[knees]) @ up).min() > UPRIGHT
+    if not stands or _spanning(graph, body, vertex, gaps, in_front=True)[1] is None:
+        return np.zeros(len(graph), bool)
+    beside = Slices.of(body, body.pose.rest_joints[0, 1], body.bare_rest[:, 1].min()).beside(
+        graph.places, body.bare_posed
+    )
+    out, depths = beside.out, (joints[0] - graph.places) @ up
+    outward = dots(graph.normals, unit(out - (out @ up)[:, None] * up)) > OUTWARD
+    hanging = (outward | (graph.normals @ up < -UPRIGHT)) & (depths > 0)
+    sheet, at_hips = (
+        graph.components_of(hanging),
+        body.bare_rest[vertex, 1] > body.pose.rest_joints[hips[0], 1] - CROTCH_M,
+    )
+    return hanging & np.isin(sheet, sheet[at_hips & (gaps < ALOOF_M) & ~body.in_part("arm")[vertex]])
 
 
 def find_skirt(
     graph: Graph, body: FittedBody, vertex: Int[np.ndarray, " nodes"], gaps: Float[np.ndarray, " nodes"]
 ) -> Skirt:
     """`vertex` is each node's spot on the body, and `gaps` how far it is from the bare skin."""
-    left, right = (body.in_part(f"{side}_leg")[vertex] for side in SIDES)
-    heights, hips = body.bare_rest[vertex, 1], body.pose.rest_joints[body.joint("left_hip"), 1]
-    start, end = graph.edges.T
-    across = np.zeros(len(graph), bool)
-    across[graph.edges[left[start] & right[end] | right[start] & left[end]]] = True
-    levels = np.arange(hips - CROTCH_M, body.bare_rest[:, 1].min(), -LEVEL_M)
-    centres = _rings(body, levels) @ body.bare_posed
-    forward = unit(np.cross(centres[0] - centres[1], np.gradient(centres.mean(0), axis=0)))
-
-    spanning, spanned = np.zeros(len(graph), bool), np.zeros(len(levels), bool)
-    for level, height in enumerate(levels):
-        nodes = np.flatnonzero((left | right) & (abs(heights - height) < 0.75 * LEVEL_M))
-        depths = (graph.places[nodes] - centres[0, level]) @ forward[level]
-        found = _stand_out(depths, across[nodes]) & (gaps[nodes] > SPANNING_GAP_M)
-        found |= across[nodes] & (gaps[nodes] > ALOOF_M)
-        spanning[nodes[found]], spanned[level] = True, found.any()
-    if spanned[levels > hips - THIGHS_M].sum() < FEWEST_SPANNED:
+    spanning, hem = _spanning(graph, body, vertex, gaps, in_front=False)
+    if hem is None:
         return Skirt(np.zeros(len(graph)))
-
-    # What spans the legs again below a break is a fused cuff or a piece of rock.
-    breaks = np.flatnonzero((np.cumsum(spanned) >= FEWEST_SPANNED) & ~spanned & ~np.roll(spanned, -1))
-    hem = float(levels[breaks[0] - 1 if len(breaks) else -1])
-    edges = graph.edges[(left | right | body.in_part("trunk")[vertex])[graph.edges].all(1)]
+    heights, hips = body.bare_rest[vertex, 1], body.pose.rest_joints[body.joint("left_hip"), 1]
+    edges = graph.edges[(body.in_part("leg") | body.in_part("trunk"))[vertex][graph.edges].all(1)]
     sources = np.flatnonzero(spanning & (heights > hem - LEVEL_M))
     reach = geodesic_distances(graph.places, edges, sources, AROUND_M[0]).clip(max=AROUND_M[0])
     above_hem = ramp(heights + 4 * (gaps - SPANNING_GAP_M).clip(0), hem - 2 * LEVEL_M, hem - LEVEL_M)

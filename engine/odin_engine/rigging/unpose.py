@@ -5,6 +5,7 @@ from jaxtyping import Float, Int
 from scipy.sparse import diags
 
 from odin_engine.rigging.fitted import FittedBody
+from odin_engine.rigging.gathering import gathered
 from odin_engine.rigging.triangles import Points, factorised, summed
 from odin_engine.rigging.weights import Transfer
 
@@ -19,7 +20,7 @@ def moved(motions: Float[np.ndarray, "points 3 4"], points: Points) -> Points:
 def unposing_motions(
     transfer: Transfer, body: FittedBody, rigid: Int[np.ndarray, " nodes"]
 ) -> Float[np.ndarray, "nodes 3 4"]:
-    """For each node, the rigid motion that takes its surroundings to the zero pose.
+    """For each node, the motion that takes its surroundings to the zero pose.
 
     Each node rides on its own spot of the body, and each edge turns back as its joints do. A screened Poisson
     solve reconciles the two.
@@ -28,10 +29,16 @@ def unposing_motions(
     back = body.pose.blended_turns(transfer.weights).transpose(0, 2, 1)
     vertex, weights = transfer.vertex, transfer.weights
     # What has no spot of its own on the skin rides on its joints.
-    free = np.maximum(transfer.skirt.shares, rigid >= 0)[:, None]
+    free = (rigid >= 0)[:, None]
     spot = free * (weights @ body.pose.joints) + (1 - free) * body.posed[vertex]
     rest_spot = free * (weights @ body.pose.rest_joints) + (1 - free) * body.rest[vertex]
     riding = rest_spot + np.einsum("nab,nb->na", back, graph.places - spot)
+    if (draped := transfer.skirt.shares > 0).any():
+        beside = transfer.skirt.beside(graph.places, body.bare_posed, body)
+        places, steps = gathered(back[draped], beside, body)
+        shares = transfer.skirt.shares[draped, None]
+        riding[draped] += shares * (places - riding[draped])
+        back[draped] += shares[..., None] * (steps - back[draped])
 
     start, end = graph.edges.T
     turned = np.einsum("nab,nb->na", back[start] + back[end], graph.places[start] - graph.places[end]) / 2

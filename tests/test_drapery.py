@@ -1,0 +1,70 @@
+"""Gowns, and cloth that joins a figure to its scenery."""
+
+import numpy as np
+import pytest
+import torch
+import trimesh
+from people import SHARED, needs_shared
+from scipy.spatial import cKDTree
+from test_character import BODY, at_rest, open_length, standing, weight_on, with_objects
+
+from odin_engine import Options, read_scan, register
+from odin_engine.body.skeleton import SMPLH_NAMES
+from odin_engine.rigging.bind import bind_scan
+from odin_engine.rigging.gathering import PULLEY_M, slid
+
+
+def belt(along, facing, turn, span):
+    """Places on a level belt, as complex numbers."""
+    return (along.clip(0, 1) - 0.5) * span * np.exp(1j * turn) + PULLEY_M * np.exp(1j * facing)
+
+
+@pytest.mark.parametrize("turn", np.linspace(-2, 2, 9))
+def test_a_belt_slides_round_without_a_tear_or_a_fold(turn):
+    arc, line, side = np.linspace(-np.pi / 2, np.pi / 2, 200), np.linspace(0.999, 0.001, 200), np.ones(200)
+    along = np.concatenate([side, line, 0 * side, 1 - line])
+    facing = turn + np.concatenate([arc, side * np.pi / 2, arc + np.pi, -side * np.pi / 2])
+    rest_along, twist, _ = slid(along, facing, np.full(800, turn), np.full(800, 0.4), np.full(800, 0.17))
+
+    places = belt(rest_along, facing + twist, 0, 0.17)
+    steps = np.roll(places, -1) / places
+    assert (np.angle(steps) > -1e-9).all() and np.angle(steps).sum() == pytest.approx(2 * np.pi)
+    assert abs(np.roll(places, -1) - places).max() < 0.003
+    assert abs(places - places.real.clip(-0.085, 0.085)) == pytest.approx(PULLEY_M)
+
+
+def test_a_gown_with_a_train_is_worn_to_its_hem_and_the_pillar_beside_it_is_not():
+    whole, rest, fit = standing()
+    floor, pelvis = whole.points[:, 1].min(), fit.joints[0]
+    legs = whole.points[(rest[:, 1] < fit.rest_joints[0, 1]) & (abs(rest[:, 0]) < 0.3)]
+    outline = np.vstack([legs, [pelvis[0], floor, pelvis[2] - 0.6]])
+    gown = trimesh.Trimesh(outline).convex_hull.subdivide_to_size(0.03)
+    gown.merge_vertices()
+    gown.vertices = pelvis + (gown.vertices - pelvis) * [1.1, 1, 1.1]
+    pillar = trimesh.creation.box([0.3, 0.9, 0.3]).subdivide_to_size(0.05)
+    pillar.apply_translation([gown.vertices[:, 0].max() + 0.15, floor + 0.45, pelvis[2]])
+    scan = with_objects(whole, gown, pillar)
+
+    binding, count = bind_scan(scan, fit, BODY), len(scan.points) - len(pillar.vertices)
+    assert np.array_equal(binding.scenery.source, np.arange(count, len(scan.points)))
+    train = np.isin(binding.character.source, np.flatnonzero(scan.points[:, 2] < pelvis[2] - 0.3))
+    assert train.sum() > 100 and weight_on(binding.character, "left_ankle")[train].max() < 0.01
+
+
+def registered(name):
+    registration = register(read_scan(SHARED / "scans" / name), Options(skin=True, fingers=True))
+    return registration.binding.character, registration.best
+
+
+@needs_shared
+def test_hermes_leaves_his_cloak_behind_and_has_a_whole_leg_where_it_lay():
+    character, fit = registered("statue_hermes.ply")
+    mesh = at_rest(character)
+    assert open_length(mesh) == 0
+    bare = fit.scale * BODY.shaped(torch.tensor(fit.betas).float())[0].numpy()
+    knee = fit.rest_joints[SMPLH_NAMES.index("right_knee")]
+    skin, leg = (
+        rows[np.linalg.norm(rows - knee, axis=1) < 0.12 * fit.scale] for rows in (bare, mesh.vertices)
+    )
+    assert cKDTree(bare).query(leg)[0].max() < 0.035 * fit.scale
+    assert cKDTree(mesh.vertices).query(skin)[0].max() < 0.03 * fit.scale
