@@ -89,16 +89,18 @@ def _fitted_body(context: Context, rig: Object, record: Record) -> Object:
     for owner in (armature, *(bone for bone in armature.pose.bones if not followed_joint(bone.name))):
         for constraint in list(owner.constraints):
             owner.constraints.remove(constraint)
-    to_fitted = (applied_transform(rig) or Matrix()).inverted()
-    armature.data.transform(to_fitted)
+    place = Matrix()
+    if applied := applied_transform(rig):
+        armature.data.transform(applied.inverted())
+        place = applied.inverted() @ place_in_rig(body_of(rig))
     armature.matrix_world = Matrix.Translation(skeleton.pelvis_world.tolist())
     write_pose(armature, skeleton)
     skinned = undeformed_copy(scene, body_of(rig))
     hold_correctives(skinned, corrective_amounts(skeleton))
-    skinned.matrix_basis, skinned.hide_render = to_fitted @ place_in_rig(body_of(rig)), True
+    skinned.matrix_basis, skinned.hide_render = place, True
     deform_with(skinned, armature)
     posed = bpy.data.meshes.new_from_object(skinned.evaluated_get(context.evaluated_depsgraph_get()))
-    posed.transform(skinned.matrix_basis)
+    posed.transform(place)
     posed.materials.clear()
     for helper in (skinned, armature):
         scene.collection.objects.unlink(helper)
