@@ -6,10 +6,11 @@ from typing import Any
 
 from bpy.types import Material
 
-from .shaders import LAYER_NODES, MATTE, colour_input, used_nodes
+from .shaders import LAYER_NODES, MATTE, colour_input, nodes_feeding, used_nodes
 
 COLOUR, NORMAL, ROUGHNESS, METALLIC = "Colour", "Normal", "Roughness", "Metallic"
 BLENDERS_ROUGHNESS = 0.5
+_RELIEF = ("Normal", "Displacement")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,17 @@ def constant(glows: list[Glow], channel: str) -> float | None:
     """The value of a grey channel, if it is the same everywhere."""
     values = {glow.sources[channel] for glow in glows}
     return value if len(values) == 1 and isinstance(value := values.pop(), float) else None
+
+
+def has_maps(materials: Iterable[Material], channel: str) -> bool:
+    """Whether anything finer than the vertices may vary it. Other channels than normals must be glowing."""
+    nodes = [node for material in materials for node in used_nodes(material)]
+    if channel == NORMAL:
+        links = (
+            link for node in nodes for each in node.inputs if each.name in _RELIEF for link in each.links
+        )
+        nodes = [node for link in links for node in nodes_feeding(link.from_node)]
+    return any(node.type.startswith("TEX_") for node in nodes)
 
 
 def _make_opaque(mix: Any) -> None:

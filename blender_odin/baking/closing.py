@@ -1,6 +1,7 @@
 """Making a mesh closed: every edge between two faces that agree on which side is out."""
 
 from collections.abc import Callable, Iterable
+from itertools import accumulate
 from typing import Any
 
 import bmesh
@@ -61,7 +62,10 @@ def _specks(edited: Any) -> list[Any]:
         vertex
         for piece in pieces
         if len(piece) < 4
-        or sum(face.calc_area() for each in piece for face in each.link_faces) < 3 * LEAST_AREA_M2
+        or all(
+            area < 3 * LEAST_AREA_M2
+            for area in accumulate(face.calc_area() for each in piece for face in each.link_faces)
+        )
         for vertex in piece
     ]
 

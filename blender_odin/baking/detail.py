@@ -15,7 +15,7 @@ from mathutils.bvhtree import BVHTree
 from ..arrays import Array, read, write
 from ..rig.skin import Skin, Weights
 from ..scene.meshes import mesh_in
-from ..work import complete
+from ..work import Work, complete
 
 INFLUENCES = 4
 BEHIND_M = 0.003
@@ -81,7 +81,12 @@ class Detail:
 
 
 def skin_of(piece: Object, bones: list[str]) -> Skin:
-    found, names = complete(Weights.read(piece)), [group.name for group in piece.vertex_groups]
+    return complete(read_skin(piece, bones))
+
+
+def read_skin(piece: Object, bones: list[str]) -> Work[Skin]:
+    found = yield from Weights.read(piece)
+    names = [group.name for group in piece.vertex_groups]
     joints = np.array([bones.index(name) if name in bones else -1 for name in names], int)[found.groups]
     own = joints >= 0
     return _strongest(found.points[own], joints[own], found.values[own], len(mesh_in(piece).vertices))

@@ -8,11 +8,13 @@ import numpy as np
 from bpy.types import Context, Object
 from mathutils import Matrix
 
-from ..arrays import Arrays, write
+from ..arrays import Arrays, read, transform, write
 from ..background.client import in_background
 from ..background.scenes import send_scene
 from ..engine.folders import new_job_folder
 from ..errors import UserError
+from ..rig.blending import pose
+from ..rig.correctives import is_correction
 from ..rig.members import ROLE, attach, members, place_in_rig
 from ..rig.scale import units_per_metre
 from ..rig.skin import Skin
@@ -20,11 +22,12 @@ from ..scene.drafts import draft, draft_object
 from ..scene.editing import link, reveal, scratch_scene, select_only, set_mode, show, temporary_data
 from ..scene.meshes import new_mesh
 from ..scene.source import Reference
+from ..scene.splats import has_splats
 from ..work import Work
 from .cloud_surface import Engine, surface_of
-from .clouds import read_cloud
-from .detail import add_shifts
-from .game_mesh import RIG, SURFACE, level_path, make_game_mesh
+from .clouds import Scanned, read_cloud
+from .detail import add_shifts, read_skin
+from .game_mesh import RIG, SPLATS, SURFACE, level_path, make_game_mesh
 from .game_rig import GameRig
 from .levels import FINEST, LEVEL
 from .maps import material_with_maps, read_maps
@@ -54,13 +57,17 @@ def make_game_character(
     scan = [piece for piece in scan if not is_cloud(piece)] or scan
     references, scale = [Reference.to(each) for each in (rig, *scan)], units_per_metre(rig)
     skeleton, keys = GameRig.of(rig, 1 / scale), list(_carried_keys(scan))
+    skins = []
+    for piece in scan if all(is_cloud(each) and has_splats(each.data) for each in scan) else ():
+        skins.append((yield from read_skin(piece, skeleton.bones.tolist())))
     with new_job_folder() as name:
         folder = Path(name)
         np.savez(folder / RIG, **asdict(skeleton))
         with temporary_data(), scratch_scene(context) as scene:
             pieces = [_at_rest(context, piece, 1 / scale, keys) for piece in scan]
             if from_cloud := is_cloud(scan[0]):
-                reading = read_cloud([(rest.mesh, np.array(matrix)) for rest, matrix in pieces])
+                scanned = _as_scanned(pieces, Skin.joined(skins), skeleton) if skins else None
+                reading = read_cloud([(rest.mesh, np.array(matrix)) for rest, matrix in pieces], scanned)
             for rest, matrix in [] if from_cloud else pieces:
                 rest.mesh.transform(matrix)
                 if matrix.is_negative:
@@ -70,7 +77,10 @@ def make_game_character(
             send_scene(scene, folder)
         if from_cloud:
             shifts = [np.vstack([rest.shifts[key] for rest, _ in pieces]) for key in keys]
-            surface = yield from surface_of(engine, rig, skeleton, (yield from reading), shifts)
+            cloud = yield from reading
+            if cloud.splats:
+                np.savez(folder / SPLATS, **vars(cloud.splats))
+            surface = yield from surface_of(engine, rig, skeleton, cloud, shifts)
             np.savez(folder / SURFACE, **surface)
         yield from in_background(
             make_game_mesh,
@@ -103,6 +113,16 @@ def _at_rest(context: Context, piece: Object, to_metres: float, keys: list[str])
     return RestMesh(rest.mesh, {key: rest.shifts.get(key, still) @ linear.T for key in keys}), matrix
 
 
+def _as_scanned(pieces: list[tuple[RestMesh, Matrix]], skin: Skin, skeleton: GameRig) -> Scanned:
+    corrected = [
+        transform(np.array(matrix), read(rest.mesh.vertices, "co", 3))
+        + sum(shift for key, shift in rest.shifts.items() if is_correction(key))
+        for rest, matrix in pieces
+    ]
+    moves = skin.blend(skeleton.scanned_from_rest)
+    return Scanned(pose(moves, np.vstack(corrected)), moves[..., :3])
+
+
 def _draft_level(
     level: Arrays, scale: float, bones: list[str], shifts: Arrays, keys: list[Any]
 ) -> Work[Object]:
@@ -122,11 +142,16 @@ def _copy_driver(original: Any, keys: Any) -> None:
         keys.animation_data_create().drivers.from_existing(src_driver=driver)
 
 
+def hide_meshes(context: Context, rig: Object) -> None:
+    """ODin's, which would show through the one that takes their place."""
+    for each in rig.children:
+        if each.get(ROLE) and each.name in context.view_layer.objects:
+            show(each, False)
+
+
 def _add_levels(context: Context, rig: Object, drafts: list[Object], maps: dict[str, bytes]) -> None:
     set_mode(context, "OBJECT")
-    for earlier in rig.children:
-        if earlier.get(ROLE) and earlier.name in context.view_layer.objects:
-            show(earlier, False)
+    hide_meshes(context, rig)
     finest: Any = drafts[0]
     finest.name = f"{rig.name.removesuffix(' Rig')} Game"
     material = material_with_maps(finest.name, maps)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,12 @@ from .detail import Detail
 from .game_rig import GameRig
 from .lightening import decimate, lighten
 from .rays import bake_maps, prepare_sources
+from .splat_texels import draw_splats
+from .splat_views import Gaussians
 
-RIG, SURFACE = "rig.npz", "surface.npz"
+RIG, SURFACE, SPLATS = "rig.npz", "surface.npz", "splats.npz"
+SPLAT_REACH_M = 0.025
+"""The splats that make a surface's colour lie in a layer about this deep."""
 REACH_M, REACH_TRIANGLES = 0.008, 12_000
 """How far from a mesh of this many triangles the scan is looked for. The gap falls as their number grows."""
 
@@ -66,7 +71,12 @@ def make_game_mesh(
 
     reach = REACH_M * max(1, REACH_TRIANGLES / triangles) ** 0.7
     # A cloud's surface was made at rest.
-    yield from bake_maps(context, folder, light, sources, size, reach, None if from_cloud else as_scanned)
+    second_pose, retouch = None if from_cloud else as_scanned, None
+    if (folder / SPLATS).exists():
+        retouch = partial(
+            draw_splats, mesh_in(light), 1, Gaussians(**np.load(folder / SPLATS)), SPLAT_REACH_M
+        )
+    yield from bake_maps(context, folder, light, sources, size, reach, second_pose, retouch)
     _save_level(level_path(folder, 0), mesh_in(light), skin, shifts)
     for level in range(1, levels + 1):
         decimate(context, light, len(mesh_in(light).polygons) // 2, places)

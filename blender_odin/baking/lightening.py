@@ -59,6 +59,8 @@ def decimate(context: Context, target: Any, triangles: int, joints: dict[str, Ar
 
 def apply_modifier(context: Context, target: Object, kind: Any, **settings: Any) -> None:
     modifier = target.modifiers.new(kind, kind)
+    # Or Blender would run it once for the scene, and again to apply it.
+    modifier.show_viewport = False
     for name, value in settings.items():
         setattr(modifier, name, value)
     with context.temp_override(object=target):

@@ -1,5 +1,6 @@
 """Bake Colours to Body's second half, which the second Blender runs."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..scene.meshes import add_colours, mesh_in
 from ..work import Progress, Work
 from .clouds import Cloud, read_cloud
 from .rays import bake_maps, prepare_sources
+from .splat_texels import draw_splats
 
 DISTANCES = "distances.npy"
 """From each of the body's vertices to the scan when it was fitted. Only sent if the scan has changed."""
@@ -38,13 +40,18 @@ def bake_onto_body(
     if (folder / DISTANCES).exists():
         yield Progress("Finding the scan", 0.05)
         _put_on_body(context, body, sources, np.load(folder / DISTANCES), MOST_DRIFT_M * units_per_metre)
-    if not mesh_in(sources[0]).polygons:
+    retouch, from_cloud = None, not mesh_in(sources[0]).polygons
+    if from_cloud:
         yield Progress("Colouring the body", 0.1)
         to_metres = np.diag([*[1 / units_per_metre] * 3, 1])
         cloud = yield from read_cloud([(mesh_in(each), to_metres @ _place(each, body)) for each in sources])
         sources = [_coloured_body(context, body, cloud, units_per_metre)]
+        if cloud.splats:
+            retouch = partial(draw_splats, mesh_in(body), 1 / units_per_metre, cloud.splats, REACH_M)
     prepare_sources(sources)
-    yield from bake_maps(context, folder, body, sources, size, REACH_M * units_per_metre)
+    yield from bake_maps(
+        context, folder, body, sources, size, REACH_M * units_per_metre, retouch=retouch, flat=from_cloud
+    )
 
 
 def _put_on_body(

@@ -17,7 +17,7 @@ from ..scene.filling import fill_holes
 from ..scene.materials import new_material
 from ..scene.meshes import mesh_in, move_points
 from ..work import Progress, Work
-from .channels import COLOUR, METALLIC, NORMAL, ROUGHNESS, constant, replace_shaders
+from .channels import COLOUR, METALLIC, NORMAL, ROUGHNESS, constant, has_maps, replace_shaders
 from .maps import map_path
 from .shaders import MATTE, image_nodes, is_missing, show_colour_layer, used_nodes
 
@@ -25,6 +25,10 @@ MARGIN_TEXELS = 6
 """How far islands are extended. Beyond that, the mean of what is near is enough for the smaller mipmaps."""
 LEAST_STRAIN = 0.08
 """A triangle whose sides change by less between two poses has the same normals in both."""
+TEXELS_PER_TRIANGLE, LEAST_HALVED = 3, 1024
+"""With so many, what is blended between vertices is baked at half the width, unless the map is small."""
+WIDEST_RETOUCHED = 2048
+"""Its texels are under a millimetre, and finer than splats."""
 FLAT = np.array([0.5, 0.5, 1], np.float32)
 
 
@@ -60,36 +64,60 @@ def bake_maps(
     size: int,
     reach: float,
     second_pose: Callable[[], AbstractContextManager[None]] | None = None,
+    retouch: Callable[[Array], Work[Array]] | None = None,
+    flat: bool = False,
 ) -> Work[None]:
-    """Write a PNG file for each channel. `reach` is how far to either side the sources are looked for."""
-    scene: Any = context.scene
-    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
+    """Write a PNG file for each channel. `reach` is how far to either side the sources are looked for.
+
+    `retouch` gets the colours, and `flat` says that the sources have the target's own shape.
+    """
+    materials = {material for source in sources for material in mesh_in(source).materials}
+    _set_up_cycles(context.scene, materials)
+    triangles = sum(len(mesh.loops) - 2 * len(mesh.polygons) for mesh in map(mesh_in, sources))
+    is_coarse = flat or (size // 2) ** 2 >= TEXELS_PER_TRIANGLE * triangles
 
     def cast(channel: str, only: Array | None = None) -> tuple[Array, Array]:
-        canvas = _give_canvas(mesh_in(target), channel, size, only)
+        # Rays cost by the texel, and a quarter of them find all that vertices alone can hold.
+        halved = is_coarse and size >= LEAST_HALVED and not has_maps(materials, channel)
+        canvas = _give_canvas(mesh_in(target), channel, size // 2 if halved else size, only)
         _cast_rays(context, target, sources, channel, reach, MARGIN_TEXELS if only is None else 0)
-        pixels = np.empty((size, size, 4), np.float32)
-        canvas.pixels.foreach_get(pixels.ravel())
+        pixels = _pixels(canvas)
         return pixels[..., :3], pixels[..., 3] > 0.5
 
     yield Progress("Baking normals", 0.4)
-    normals = _found_normals(*cast(NORMAL))
+    normals = np.tile(FLAT, (size, size, 1)) if flat else _found_normals(*cast(NORMAL))
     if second_pose:
         sides = _sides(mesh_in(target))
         with second_pose():
             strained = (np.abs(_sides(mesh_in(target)) - sides) > LEAST_STRAIN * sides).any(axis=1)
-            others, known = cast(NORMAL, only=strained)
-        normals[known] = _flatter(normals[known], _found_normals(others[known], known[known]))
-    _save(folder, NORMAL, normals)
-    glows = replace_shaders({material for source in sources for material in mesh_in(source).materials})
+            if strained.any():
+                others, known = cast(NORMAL, only=strained)
+                normals[known] = _flatter(normals[known], _found_normals(others[known], known[known]))
+    _save(folder, NORMAL, normals, size)
+    glows = replace_shaders(materials)
     for step, channel in enumerate((COLOUR, ROUGHNESS, METALLIC)):
         yield Progress(f"Baking {channel.lower()}", 0.6 + 0.1 * step)
         if (value := constant(glows, channel)) is None:
             for glow in glows:
                 glow.show(channel)
-            _save(folder, channel, fill_holes(*cast(channel)))
+            texels = fill_holes(*cast(channel))
+            if retouch and channel == COLOUR:
+                texels = yield from retouch(
+                    _pixels(_image_of(channel, texels, min(size, WIDEST_RETOUCHED)))[..., :3]
+                )
+            _save(folder, channel, texels, size)
         elif value or channel == ROUGHNESS:
-            _save(folder, channel, np.full((size, size, 3), value, np.float32))
+            _save(folder, channel, np.full((size, size, 3), value, np.float32), size)
+
+
+def _set_up_cycles(scene: Any, materials: set[Any]) -> None:
+    """To shade each texel once, and to prepare for no lighting."""
+    scene.render.engine, settings = "CYCLES", scene.cycles
+    settings.samples, settings.max_bounces = 1, 0
+    settings.use_denoising = settings.use_adaptive_sampling = settings.use_light_tree = False
+    settings.use_auto_tile = False
+    for material in materials:
+        material.cycles.emission_sampling = "NONE"
 
 
 def _sides(mesh: Mesh) -> Array:
@@ -161,7 +189,19 @@ def _cast_rays(
         )
 
 
-def _save(folder: Path, channel: str, texels: Array) -> None:
+def _pixels(image: Any) -> Array:
+    pixels = np.empty((*image.size, 4), np.float32)
+    image.pixels.foreach_get(pixels.ravel())
+    return pixels
+
+
+def _image_of(channel: str, texels: Array, size: int) -> Any:
     image = _new_image(channel, len(texels), alpha=False)
     image.pixels.foreach_set(np.dstack([texels, np.ones(texels.shape[:2], np.float32)]).ravel())
-    image.save(filepath=str(map_path(folder, channel)))
+    if size != len(texels):
+        image.scale(size, size)
+    return image
+
+
+def _save(folder: Path, channel: str, texels: Array, size: int) -> None:
+    _image_of(channel, texels, size).save(filepath=str(map_path(folder, channel)))

@@ -39,9 +39,11 @@ class Gaussians:
     axes: Array
     """(splats, 3, 3), with columns as long as the deviations."""
     opacities: Array
+    colours: Array
+    """In sRGB, in which splats blend."""
 
     @classmethod
-    def of(cls, mesh: Any, matrix: Array) -> "Gaussians":
+    def of(cls, mesh: Any, matrix: Array, colours: Array) -> "Gaussians":
         """A rigged copy's are at rest."""
 
         def layer(name: str, field: str, width: int) -> Array:
@@ -53,11 +55,14 @@ class Gaussians:
             turns = np.stack([x, np.cross(np.cross(x, y), x), np.cross(x, y)], axis=2)
             axes = turns / np.linalg.norm(turns, axis=1, keepdims=True).clip(1e-30) @ axes
         opacities = 0.5 + 0.5 * np.tanh(layer(OPACITY_LOGIT, "value", 1)[:, 0] / 2)
-        return cls(transform(matrix, read(mesh.vertices, "co", 3)), matrix[:3, :3] @ axes, opacities)
+        return cls(transform(matrix, read(mesh.vertices, "co", 3)), matrix[:3, :3] @ axes, opacities, colours)
+
+    def rows(self, rows: Array) -> "Gaussians":
+        return Gaussians(*(values[rows] for values in vars(self).values()))
 
 
-def seen_points(splats: Gaussians, colours: Array) -> Work[tuple[Array, ...]]:
-    """Points, their colours, and a splat that each lies in. In metres, and in sRGB, in which splats blend."""
+def seen_points(splats: Gaussians) -> Work[tuple[Array, ...]]:
+    """Points, their colours, and a splat that each lies in. In metres."""
     rng, axes = np.random.default_rng(0), np.nan_to_num(splats.axes).astype(np.float32)
     # What a splat covers, seen along a direction, is as long as this times the direction.
     shadows = 2 * np.pi * np.cross(axes[..., [1, 2, 0]], axes[..., [2, 0, 1]], axis=1)
@@ -79,7 +84,7 @@ def seen_points(splats: Gaussians, colours: Array) -> Work[tuple[Array, ...]]:
         shown = np.flatnonzero(lots < (np.linalg.norm(way @ shadows, axis=1) / widest.clip(1e-30))[owners])
         points, grains, kept = _photograph(dust[shown], way, grain)
         seen = owners[shown[grains]]
-        views.append((points, _without_speckle(colours[seen], kept), seen[:, seen.shape[1] // 2]))
+        views.append((points, _without_speckle(splats.colours[seen], kept), seen[:, seen.shape[1] // 2]))
     return tuple(map(np.concatenate, zip(*views, strict=True)))
 
 

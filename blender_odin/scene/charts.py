@@ -110,16 +110,22 @@ def _shelved(boxes: Array, size: int) -> Array | None:
     return places
 
 
+def cells_of_boxes(spans: Array) -> tuple[Array, Array, Array]:
+    """For every cell of boxes of these widths and heights: its box, and its column and row in that."""
+    counts = spans.prod(axis=1)
+    numbers = np.arange(counts.sum(), dtype=np.int32) - np.repeat(
+        (np.cumsum(counts) - counts).astype(np.int32), counts
+    )
+    rows, columns = np.divmod(numbers, np.repeat(spans[:, 0], counts))
+    return np.repeat(np.arange(len(spans)), counts), columns, rows
+
+
 def covered(corners: Array, size: int, margin: float = 0) -> Texels:
     """The texels of a square image in these triangles, which are in texels, or within `margin` of them."""
     low = np.ceil(corners.min(axis=1) - margin - 0.5).clip(0, size).astype(np.int32)
     spans = np.floor(corners.max(axis=1) + margin + 0.5).clip(0, size).astype(np.int32) - low
-    counts = spans.clip(0).prod(axis=1)
-    owners = np.repeat(np.arange(len(corners)), counts)
-    steps = np.divmod(
-        np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts), spans[owners, 0]
-    )
-    rows, columns = (step.astype(np.float32)[:, None] for step in steps)
+    owners, *steps = cells_of_boxes(spans.clip(0))
+    columns, rows = (step.astype(np.float32)[:, None] for step in steps)
     starts = np.roll(corners, -1, axis=1) - (low[:, None] + 0.5).astype(np.float32)
     sides = np.roll(corners, -2, axis=1) - np.roll(corners, -1, axis=1)
     origins = sides[..., 1] * starts[..., 0] - sides[..., 0] * starts[..., 1]
@@ -131,4 +137,4 @@ def covered(corners: Array, size: int, margin: float = 0) -> Texels:
     kept = np.concatenate([np.flatnonzero((inset >= -margin) & (inset < 0)), np.flatnonzero(inset >= 0)])
     shares, owners = areas.take(kept, 0).clip(1e-9), owners[kept]
     shares /= (shares @ np.ones(3, np.float32))[:, None]
-    return Texels(owners, low[owners, 0] + steps[1][kept], low[owners, 1] + steps[0][kept], shares)
+    return Texels(owners, low[owners, 0] + steps[0][kept], low[owners, 1] + steps[1][kept], shares)

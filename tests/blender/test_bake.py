@@ -4,6 +4,7 @@ import pytest
 import trimesh
 from mathutils import Matrix, Vector
 
+from .clicks import Click
 from .looks import textured
 from .scenes import add_mesh, add_scan, body_of, clear_pose, contents, paint, run, select, values
 
@@ -148,3 +149,15 @@ def test_splats_show_the_surface_and_the_colour_that_they_blend_to(add_on):
     cloud = add_on.work.complete(add_on.baking.clouds.read_cloud([(mesh, np.diag([0.01, 0.01, 0.01, 1]))]))
     assert np.quantile(np.abs(np.linalg.norm(cloud.points, axis=1) - 0.1), 0.95) < 0.003
     assert np.quantile(np.abs(cloud.colours_at(0.1 * ways) - (1, 0, 0)).max(axis=1), 0.95) < 0.1
+
+
+def test_a_click_shows_the_baked_body_alone_and_a_half_width_bake_fills_the_whole_map(engine):
+    truth = engine.truth(fingers=True)
+    paint(add_scan(truth), colours_of(truth.vertices))
+    body = body_of(run("rig_scan").parent)
+    Click("bake_colours", resolution=1024).finish()
+    assert [each for each in bpy.data.objects if each.type == "MESH" and each.visible_get()] == [body]
+    assert bpy.context.active_object == body
+    assert {image.size[:] for image in bpy.data.images} == {(1024, 1024)}
+    centres = truth.vertices[values(body.data.polygons, "vertices")].mean(1)
+    assert np.quantile(np.abs(baked_at_faces(body) - srgb(colours_of(centres))).max(1), 0.9) < 0.03

@@ -136,3 +136,39 @@ def test_a_rig_with_no_rigged_scan_is_refused(engine):
     with pytest.raises(RuntimeError, match="Press Rig Scan first"):
         run("make_game_character")
     assert contents() == before
+
+
+def test_splats_are_drawn_into_the_texture_as_they_blend_from_above(add_on):
+    """Against the sum that a splat viewer makes, pixel by pixel, over a square of 10 cm."""
+    rng, size, count = np.random.default_rng(0), 128, 40
+    mesh = add_mesh("Square", [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)], [(0, 1, 2, 3)]).data
+    mesh.uv_layers.new().uv.foreach_set("vector", [0, 0, 1, 0, 1, 1, 0, 1])
+    centres = rng.uniform((0.01, 0.01, -0.01), (0.09, 0.09, 0.01), (count, 3))
+    axes, opacities = rng.normal(0, 0.003, (count, 3, 3)), rng.uniform(0.3, 0.95, count)
+    splats = add_on.baking.splat_views.Gaussians(centres, axes, opacities, rng.random((count, 3)))
+    expected = np.full((size, size, 3), 0.5, np.float32)
+    drawn = add_on.work.complete(add_on.baking.splat_texels.draw_splats(mesh, 0.1, splats, 0.02, expected))
+    pixels = (np.indices((size, size)).T + 0.5) * 0.1 / size
+    for splat in np.argsort(centres[:, 2]):
+        steps, spread = pixels - centres[splat, :2], axes[splat, :2] @ axes[splat, :2].T
+        shown = opacities[splat] * np.exp(-(steps @ np.linalg.inv(spread) * steps).sum(2, keepdims=True) / 2)
+        expected = shown * splats.colours[splat] + (1 - shown) * expected
+    assert np.abs(drawn - expected).mean() < 0.1 * np.abs(expected - 0.5).mean()
+
+
+def test_splats_that_lay_hidden_in_the_scan_make_no_surface_at_rest(add_on):
+    """A small ball was scanned inside a large one, and at rest is beside it."""
+    ways, clouds = trimesh.creation.icosphere(4).vertices, add_on.baking.clouds
+    scanned = np.vstack([0.1 * ways, 0.03 * ways])
+    ball = add_mesh("Balls", scanned + np.repeat([(0, 0, 1), (0.3, 0, 1)], len(ways), axis=0))
+    paint(ball, np.ones_like(scanned))
+    splats = {
+        "splat_log_scales": np.full_like(scanned, np.log(0.003)),
+        "splat_rotations": np.tile((1, 0, 0, 0), (len(scanned), 1)),
+        "splat_opacity_logits": np.full(len(scanned), 4.0),
+        "splat_harmonics": np.zeros((len(scanned), 1, 3)),
+    }
+    add_on.scene.splats.add_splats(ball.data, splats)
+    lay = clouds.Scanned(scanned, np.tile(np.eye(3), (len(scanned), 1, 1)))
+    cloud = add_on.work.complete(clouds.read_cloud([(ball.data, np.eye(4))], lay))
+    assert np.quantile(np.abs(np.linalg.norm(cloud.points - (0, 0, 1), axis=1) - 0.1), 0.99) < 0.01
