@@ -194,3 +194,10 @@ assert not [name for name in sys.modules if name == "bpy" or name.startswith("od
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_registering_imports_nothing_that_only_linking_or_binding_needs():
+    script = "import sys, odin_engine.pipeline.batches; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert "odin_engine.pipeline.method" in imported.stdout.split()
+    assert not {"smplfitter", "odin_engine.linking", "odin_engine.rigging"} & set(imported.stdout.split())

@@ -13,11 +13,12 @@ from odin_engine.body.collision import fill_with_balls
 from odin_engine.fitting import terms
 from odin_engine.fitting.fit import Fit, Layout
 from odin_engine.fitting.jacobian import Linearised
-from odin_engine.fitting.matching import Target, distances_to, scan_to_skin
+from odin_engine.fitting.matching import Pairs, Target, distances_to, scan_to_skin
 from odin_engine.fitting.offsets import fit_offsets
 from odin_engine.fitting.prior import load_prior
 from odin_engine.fitting.probes import Probes
 from odin_engine.fitting.solver import NormalEquations, solve
+from odin_engine.geometry.laplacian import Laplacian
 from odin_engine.geometry.mesh import vertex_normals
 
 BODY = load_body()
@@ -100,6 +101,12 @@ def test_pairs_measure_heights_on_a_sphere_and_weigh_them_robustly():
     np.testing.assert_allclose(distances_to(target, 0.25 * normals[:500]), 0.03, atol=1e-4)
 
 
+def test_no_pair_weighs_more_than_one_whatever_the_reach():
+    up = torch.tensor([[[0.0, 1, 0]]])
+    perfect = Pairs.of(torch.zeros(1, 1, dtype=torch.long), 0 * up, up, up)
+    assert {float(perfect.weights(reach, 0.026)) for reach in np.linspace(0.005, 0.1, 40)} == {1.0}
+
+
 def test_the_pose_prior_alone_leads_to_its_mean(probes):
     prior = load_prior(BODY.joint_names, CPU)
     fit = solve(REST, probes.body, [terms.PoseTerm(prior, 1.0), *WEAK], 2)
@@ -140,6 +147,19 @@ def test_collisions_take_an_arm_out_of_the_ribs(probes):
     fit = solve(start, probes.body, [term, terms.DampingTerm()], 12, (SHOULDER,))
     assert deepest_m(fit) == pytest.approx(term.allowed_m, abs=0.003)
     assert ((fit.angles - start.angles).abs() > 1e-5).any(-1).nonzero()[:, 1].tolist() == [SHOULDER]
+
+
+def test_relaxing_reaches_the_solution_of_the_membranes_equations():
+    generator, side = torch.Generator().manual_seed(0), 8
+    grid = torch.arange(side**2).view(side, side)
+    edges = torch.cat([torch.stack([rows[:-1], rows[1:]], -1).view(-1, 2) for rows in (grid, grid.T)])
+    laplacian = Laplacian.of(edges, torch.ones(len(edges)), side**2)
+    wanted, springs = torch.randn(2, 2, side**2, 3, generator=generator)
+    screening = 0.1 + torch.rand(2, side**2, 1, generator=generator)
+    field = laplacian.relax(torch.zeros_like(wanted), wanted, screening, springs, 250)
+    membrane = (laplacian.degrees[:, 0].diag() - laplacian.links.to_dense()) @ field
+    sprung = springs * (springs * field).sum(-1, keepdim=True)
+    np.testing.assert_allclose(membrane + screening * field + sprung, wanted, atol=1e-3)
 
 
 def test_offsets_take_up_an_even_layer_in_any_pose_and_scale():

@@ -9,6 +9,7 @@ import torch
 import trimesh
 from jaxtyping import jaxtyped
 from people import person, posture
+from scipy.spatial.transform import Rotation
 
 from odin_engine import Marks, OdinError, Options, Scan, bind, register, worker_tasks
 from odin_engine.body.asset import CPU
@@ -16,7 +17,7 @@ from odin_engine.body.skeleton import PART_NAMES, SMPL_IN_SMPLH
 from odin_engine.fitting.stage import Priors
 from odin_engine.geometry.planes import fullest_slab, is_support
 from odin_engine.progress import silent
-from odin_engine.registration.fit.schedule import GaussNewton, fit_bodies, rank
+from odin_engine.registration.fit.schedule import BRIEF, ByDoubt, GaussNewton, fit_bodies, rank
 from odin_engine.registration.fit.scoring import score_fits
 from odin_engine.registration.isolate.candidates import Candidate, isolate
 from odin_engine.registration.isolate.components import Components
@@ -105,6 +106,34 @@ def test_more_samples_are_drawn_only_where_the_first_disagree(models, rng):
     candidates = [isolate(Scan(cloud), 4000, rng, CPU).largest for cloud in clouds]
     drawn = sample_ordered_points(candidates, models, Sampling(8, 4, 4, first_samples=3))
     assert [len(one.ordered) for one in drawn] == [3, 8]
+
+
+def test_the_first_fit_turns_each_bone_onto_its_points_in_any_heading(models):
+    truth = person(posture("on a chair", "overhead", "on guard"), torch.zeros(96))
+    heading = torch.tensor(Rotation.from_rotvec([2.0, -1.5, 1.0]).as_matrix()).float()
+    ordered = ordered_points(truth, models) @ heading.T + 0.3
+    fit = models.first_fit(ordered[None])
+    assert (fit.posed(models.ordered).vertices - ordered).norm(dim=-1).mean() < 0.015
+    # The skin that it shares with the raised thighs tips the pelvis a little.
+    np.testing.assert_allclose(fit.heading[0], heading, atol=0.2)
+
+
+def test_only_a_scan_whose_samples_agree_is_fitted_briefly_whatever_its_batch(models, rng):
+    def prediction(truth, *guesses):
+        candidate = Candidate(np.zeros(3), 1.0, torch.tensor(truth.cloud()).float(), None, rng)
+        ordered = torch.stack([ordered_points(one, models) for one in (*guesses, truth)])
+        return Prediction.of(OrderedSamples(candidate, ordered, torch.zeros(4000)), models, Sampling(4, 0, 4))
+
+    def fitted(predictions, refinement):
+        return score_fits(fit_bodies(predictions, models, refinement, Priors(models.prior)), models)
+
+    raised, lowered = person(posture(right="overhead")), person(posture(right="A"))
+    doubted, agreed = prediction(raised, lowered, lowered), prediction(lowered)
+    together = fitted([doubted, agreed, doubted], ByDoubt())
+    (thorough,), (brief,) = fitted([doubted], GaussNewton()), fitted([agreed], BRIEF)
+    for one, alone in zip(together, (thorough, brief, thorough), strict=True):
+        np.testing.assert_allclose(one.fits.angles, alone.fits.angles, atol=1e-3)
+    assert (fitted([agreed], GaussNewton())[0].fits.angles - brief.fits.angles).abs().max() > 3e-3
 
 
 def test_ranking_keeps_each_owners_best_and_its_near_ties():

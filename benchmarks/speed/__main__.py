@@ -119,6 +119,15 @@ def time_start_up(folder: Path) -> None:
     print_header("Start-up", "Time")
     print_row("Enabling the extension", duration(in_module("operators", "enable", folder).seconds[0]))
     print_row("`odin --help`", duration(launch(ODIN, "--help").seconds[0]))
+    make_inputs(folder, [("mesh", SCALING_SIZES[0])])
+    scan = path_of("mesh", SCALING_SIZES[0], folder)
+    register = (ODIN, "register", scan, "--out", folder / "out", "--overwrite", "--device", "cpu")
+    # With no garbage collection and no tidying at exit, most of which the command is spared too.
+    torch_alone = (sys.executable, "-c", "import gc, os; gc.disable(); import torch; os._exit(0)")
+    runs = [(launch(*torch_alone).seconds[0], launch(*register).seconds[0]) for _ in range(5)]
+    imported, registered = map(statistics.median, zip(*runs, strict=True))
+    print_row("`import torch`", duration(imported))
+    print_row("A cold `odin register` of 100,000 vertices, beyond that", duration(registered - imported))
 
 
 def time_folder(folder: Path) -> None:

@@ -24,9 +24,14 @@ def _smpl_joint_of(name: str) -> int:
     return SMPL_NAMES.index(f"{side}_wrist" if finger.startswith("thumb") else f"{side}_hand")
 
 
-@cache
 def load_body(hands: bool = False, device: torch.device = CPU) -> BodyModel:
     """The body with SMPL's 24 joints, or with SMPL-H's 52."""
+    # The cache would take each way of passing the arguments for another body.
+    return _load_body(hands, device)
+
+
+@cache
+def _load_body(hands: bool, device: torch.device) -> BodyModel:
     stored = load_file(BODY_FILE, str(device))
     template, directions = stored["template"], stored["shape_directions"].float()
     weights = stored["weights"].float()

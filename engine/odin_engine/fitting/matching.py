@@ -114,8 +114,8 @@ class Pairs:
         # A sideways gap is expected up to the spacing of the samples. Past it lies the edge of a hole.
         squared = self.heights.square()
         sideways = (dots(self.gaps, self.gaps) - squared).clamp_min(spacing_m**2).sqrt() - spacing_m
-        robust = (squared.addcmul(sideways, sideways) + reach_m**2) ** -2
-        return robust * self.facing.clamp(0, FULLY_FACING) * (reach_m**4 / FULLY_FACING)
+        spread = squared.addcmul(sideways, sideways) / reach_m**2 + 1
+        return (self.facing / FULLY_FACING).clamp(0, 1) / spread.square()
 
     def weighted_heights(self, weights: Float[Tensor, "fits pairs"]) -> Float[Tensor, "fits pairs 2"]:
         """The weights, and the heights times them. Both add up over the pairs at a vertex."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -14,8 +15,6 @@ from odin_engine.errors import OdinError
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.prior import PosePrior, load_prior
 from odin_engine.fitting.stage import Priors
-from odin_engine.linking.link import Link, link_for
-from odin_engine.linking.vposer import VPoserPrior, load_vposer
 from odin_engine.registration.effort import EFFORTS
 from odin_engine.registration.fit.scoring import FittedPerson
 from odin_engine.registration.fit.undress import without_clothes
@@ -25,12 +24,26 @@ from odin_engine.registration.units import guess_unit, priors_for
 from odin_engine.schema.options import Options, Pin
 from odin_engine.schema.results import Registration
 
+# Linking is imported where it is used, since a command that needs none would wait a tenth of a second for it.
+if TYPE_CHECKING:
+    from odin_engine.linking.link import Link
+
 
 def _pose_prior(options: Options, joint_names: tuple[str, ...], device: torch.device) -> PosePrior:
     built_in = load_prior(joint_names, device)
     if options.vposer is None:
         return built_in
+    from odin_engine.linking.vposer import VPoserPrior, load_vposer
+
     return VPoserPrior(load_vposer(Path(options.vposer), device), built_in)
+
+
+def _link(options: Options, device: torch.device) -> "Link | None":
+    if options.body is None and options.topology is None:
+        return None
+    from odin_engine.linking.link import link_for
+
+    return link_for(options, device)
 
 
 def models_for(options: Options) -> Models:
@@ -43,13 +56,13 @@ class OutputBody:
     """The built-in body does the registering. Results are for it, or for the user's model or mesh."""
 
     body: BodyModel
-    link: Link | None
+    link: "Link | None"
     options: Options
 
     @classmethod
     def of(cls, options: Options) -> "OutputBody":
         device = choose_device(options.device)
-        link = link_for(options, device)
+        link = _link(options, device)
         body = load_body(options.fingers, device) if link is None else link.body(options.fingers)
         return cls(body, link, options)
 
@@ -84,7 +97,7 @@ class OutputBody:
         return (guess_unit(person) if guessing else options.unit) or ""
 
     def _linked(
-        self, person: FittedPerson, link: Link, models: Models, unit: str, earlier: Registration | None
+        self, person: FittedPerson, link: "Link", models: Models, unit: str, earlier: Registration | None
     ) -> FittedPerson:
         assert person.offsets is not None
         prediction, names = person.prediction, person.body.joint_names

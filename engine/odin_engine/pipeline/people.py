@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.spatial import cKDTree
 
 from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import BODY_JOINTS
 from odin_engine.geometry.planes import within_reach
-from odin_engine.rigging.bind import bind_scan
+from odin_engine.geometry.tree import Tree
 from odin_engine.scan import Scan
 from odin_engine.schema.binding import Binding, Marks, Scenery
 from odin_engine.schema.results import Hypothesis
@@ -27,7 +26,14 @@ def _owners(scan: Scan, people: Sequence[Fitted]) -> Int[np.ndarray, " points"]:
     """Whose surface is nearest to each point."""
     surfaces = [fit.vertices for fit, _ in people]
     owner_of_vertex = np.repeat(np.arange(len(people)), [len(surface) for surface in surfaces])
-    return owner_of_vertex[cKDTree(np.vstack(surfaces)).query(scan.points, workers=-1)[1]]
+    return owner_of_vertex[Tree(np.vstack(surfaces)).query(scan.points)[1][:, 0]]
+
+
+def _bind(scan: Scan, person: Fitted, marks: Marks) -> Binding:
+    # Here, since a command that only registers would wait a tenth of a second for the import.
+    from odin_engine.rigging.bind import bind_scan
+
+    return bind_scan(scan, *person, marks)
 
 
 def _bind_share(scan: Scan, person: Fitted, marks: Marks, elsewhere: Bool[np.ndarray, " points"]) -> Binding:
@@ -37,7 +43,7 @@ def _bind_share(scan: Scan, person: Fitted, marks: Marks, elsewhere: Bool[np.nda
         rigid=None if marks.rigid is None else np.where(elsewhere, -1, marks.rigid),
         elsewhere=elsewhere if marks.elsewhere is None else elsewhere | marks.elsewhere,
     )
-    return bind_scan(scan, *person, own)
+    return _bind(scan, person, own)
 
 
 def _without_scenery(binding: Binding) -> Binding:
@@ -47,7 +53,7 @@ def _without_scenery(binding: Binding) -> Binding:
 def _bind_people(scan: Scan, people: Sequence[Fitted], marks: Marks) -> list[Binding]:
     """Each point goes to the nearest person. The first has all of the scenery, so a floor stays whole."""
     if len(people) == 1:
-        return [bind_scan(scan, *people[0], marks)]
+        return [_bind(scan, people[0], marks)]
     owners = _owners(scan, people)
     further = [_bind_share(scan, one, marks, owners != rank) for rank, one in enumerate(people[1:], 1)]
     for binding in further:

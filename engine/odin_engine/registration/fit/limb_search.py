@@ -1,12 +1,13 @@
 """A second try for each limb that lies ill on the scan, as when the network took a tree trunk for a leg."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import PART_NAMES
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.matching import Target, Vectors, scan_to_skin, skin_to_scan
@@ -66,6 +67,12 @@ class LimbSearchConfig:
 LIMB_SEARCH = LimbSearchConfig()
 
 
+@lru_cache(8)
+def _segment_shares(skin: BodyModel, joints: tuple[int, ...]) -> Float[Tensor, "verts segments"]:
+    areas = skin.areas[:, None] * skin.weights[:, joints]
+    return areas / areas.sum(0)
+
+
 class _Search:
     def __init__(self, target: Target, models: Models, priors: Priors) -> None:
         target = target.leading(LIMB_SEARCH.points)
@@ -87,8 +94,7 @@ class _Search:
 
     def segments(self, on_scan: Float[Tensor, "fits verts"], limb: Limb) -> Float[Tensor, "fits 3"]:
         """The share of each that lies on the scan."""
-        areas = self.skin.areas[:, None] * self.skin.weights[:, limb.joints[:3]]
-        return on_scan @ areas / areas.sum(0)
+        return on_scan @ _segment_shares(self.skin, tuple(limb.joints[:3]))
 
     def retried(self, fit: Fit, limb: Limb) -> Fit | None:
         """With the limb in a better place, if there is one."""
