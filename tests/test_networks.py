@@ -33,9 +33,10 @@ def noise(steps, seed=0):
     return torch.randn(steps, 1, 128, 3, generator=torch.Generator().manual_seed(seed))
 
 
-def diffused(network, points, drawn):
+def diffused(network, points, drawn, hasty=False):
     patches = network.cut(points)
-    return patches.centre + patches.radius * reverse_diffuse(network, network.encode(patches.members), drawn)
+    sampled = reverse_diffuse(network, network.encode(patches.members), drawn, hasty=hasty)
+    return patches.centre + patches.radius * sampled
 
 
 def apart_mm(first, second):
@@ -56,13 +57,12 @@ def test_diffusion_is_one_graph_that_neither_reads_nor_sends_a_value(network, mo
     assert torch.equal(graph(points, noise(2)), diffused(network, points, noise(2)))
 
 
-def test_early_steps_that_are_cut_short_give_the_same_sample(network, monkeypatch):
+def test_haste_halves_the_work_and_gives_a_plain_pose_the_same_sample(network):
     points, blocks = cloud(), []
     for block in network.blocks:
         block.register_forward_hook(lambda *_: blocks.append(1))
-    short = diffused(network, points, noise(4))
-    assert len(blocks) == 1 + 1 + 2 + 3
-    monkeypatch.setattr(network, "estimate", lambda *given, care: network(*given)[-1])
+    short = diffused(network, points, noise(4), hasty=True)
+    assert len(blocks) == 1 + 1 + 1 + 3
     assert apart_mm(short, diffused(network, points, noise(4))) < 2
 
 

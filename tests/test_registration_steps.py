@@ -84,7 +84,7 @@ def test_sampling_with_the_exact_denoiser_of_a_gaussian_gives_that_gaussian(mode
     class Exact:
         landmarks, fresh_noise, noise_level = models.network.landmarks, 0.0, models.network.noise_level
 
-        def estimate(self, noisy, sigma, scan, care):
+        def estimate(self, noisy, sigma, scan, hasty):
             return 0.5 + (noisy - 0.5) / (1 + sigma[:, None, None] ** 2)
 
     points = sample(Exact(), None, 16, 100, [rng])

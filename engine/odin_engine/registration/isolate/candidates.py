@@ -156,11 +156,9 @@ def _main_candidate(
         order = order[np.argsort(rng.exponential(size=len(order)) / sparseness)]
     origin, size = samples.points.take(order, 0).mean(0), 2 * spread(probe[kept])
 
-    def on_device(rows: np.ndarray) -> Tensor:
-        return torch.tensor(rows.take(order, 0), dtype=torch.float32, device=device)
-
-    normals = None if samples.normals is None else on_device(samples.normals)
-    points = on_device((samples.points - origin) / size)
+    columns = [(samples.points - origin) / size, *([] if samples.normals is None else [samples.normals])]
+    rows = torch.tensor(np.stack(columns, dtype=np.float32).take(order, 1), device=device)
+    points, normals = rows[0], None if samples.normals is None else rows[1]
     return Candidate(origin, size, points, normals, rng, even_points=even), components
 
 

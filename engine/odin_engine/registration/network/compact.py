@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import torch
 from jaxtyping import Float
@@ -123,9 +122,10 @@ class CompactDenoiser(Denoiser):
         """The clean points as each block estimates them; the last is the answer."""
         return torch.stack([*self.estimates(noisy, sigma, scan)])
 
-    def estimate(self, noisy: Tensor, sigma: Tensor, scan: Conditioning, care: float) -> Tensor:
+    def estimate(self, noisy: Tensor, sigma: Tensor, scan: Conditioning, hasty: bool) -> Tensor:
         """Every block is trained to estimate the clean points, so the later ones can be left out."""
-        return [*islice(self.estimates(noisy, sigma, scan), 1 + int(care * len(self.blocks)))][-1]
+        estimates = self.estimates(noisy, sigma, scan)
+        return next(estimates) if hasty else [*estimates][-1]
 
     def estimates(self, noisy: Tensor, sigma: Tensor, scan: Conditioning) -> Iterator[Tensor]:
         sigma = sigma[:, None, None]

@@ -72,7 +72,7 @@ class Denoiser(nn.Module, ABC):
         """Estimates of the clean points; the last is the answer."""
 
     def estimate(
-        self, noisy: Float[Tensor, "batch ordered 3"], sigma: Float[Tensor, " batch"], scan: Any, care: float
+        self, noisy: Float[Tensor, "batch ordered 3"], sigma: Float[Tensor, " batch"], scan: Any, hasty: bool
     ) -> Float[Tensor, "batch ordered 3"]:
-        """The answer. With less `care` than 1, a network may give a rougher one sooner."""
+        """The answer. If `hasty`, a network may give a rougher one sooner."""
         return self(noisy, sigma, scan)[-1]

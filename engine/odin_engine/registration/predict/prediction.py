@@ -8,7 +8,6 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from odin_engine.body.model import BodyModel
 from odin_engine.fitting.fingers import HANDS
 from odin_engine.fitting.matching import Target
 from odin_engine.geometry.neighbours import Neighbours
@@ -27,7 +26,7 @@ class Sampling:
     hypotheses: int
     """At most so many different samples are fitted and ranked."""
     first_samples: int | None = None
-    """If so many agree on what the scan shows, the rest are not drawn."""
+    """If so many agree on what the scan shows, though drawn in haste, they stand for all the samples."""
     agreed_m: float = 0.06
     """In every part. Two thirds of what makes two hypotheses, so that a loose part gets more."""
     shown_m: float = 0.1
@@ -67,18 +66,15 @@ class Prediction:
         return cls(candidate, target, max(noise_m, HANDS.noisiest_m * candidate.denoised), hypotheses)
 
 
-def _subsets(candidate: Candidate, count: int, size: int) -> Float[Tensor, "count size 3"]:
+def _subsets(candidates: Sequence[Candidate], count: int, size: int) -> Float[Tensor, "samples size 3"]:
     """Each sample sees its own subset of the points, so that their errors are more nearly independent."""
-    pool = min(candidate.even_points or len(candidate.points), 2 * size)
-    chosen = np.stack([np.resize(candidate.rng.permutation(pool), size) for _ in range(count)])
-    return candidate.points[torch.tensor(chosen, device=candidate.points.device)]
-
-
-def _relative_size(ordered: Float[Tensor, "samples ordered 3"], body: BodyModel) -> float:
-    """How many times the mean body's size the sampled skeletons are."""
-    joints = torch.cat([body.joint_template[None], ordered[:, -len(body.parents) :]])
-    lengths = (joints[:, 1:] - joints[:, list(body.parents[1:])]).norm(dim=-1).sum(1)
-    return float(lengths[1:].median() / lengths[0])
+    pools = [min(one.even_points or len(one.points), 2 * size) for one in candidates]
+    chosen = [
+        [np.resize(one.rng.permutation(pool), size) for _ in range(count)]
+        for one, pool in zip(candidates, pools, strict=True)
+    ]
+    rows = torch.tensor(np.array(chosen), device=candidates[0].points.device)
+    return torch.cat([one.points[own] for one, own in zip(candidates, rows, strict=True)])
 
 
 @dataclass(frozen=True)
@@ -89,69 +85,79 @@ class _Drawn:
     ordered: Float[Tensor, "samples ordered 3"]
     patch_places: Float[Tensor, "samples patches 3"]
     patch_clutter: Float[Tensor, "samples patches"]
+    size: float
+    """How many times the mean body's size the sampled skeletons are."""
+    apart: float
+    """The furthest that any part lies from itself in another sample."""
+    off_scan: float
+    """The furthest that a landmark of the first sample lies from the scan."""
 
-    def joined(self, more: "_Drawn") -> "_Drawn":
-        rows = ((one.ordered, one.patch_places, one.patch_clutter) for one in (self, more))
-        return _Drawn(self.candidate, *map(torch.cat, zip(*rows, strict=True)))
-
-    def at_mean_size(self, body: BodyModel) -> OrderedSamples:
+    def at_mean_size(self) -> OrderedSamples:
         near = Neighbours(self.patch_places.flatten(0, 1)).query(self.candidate.points, 3)[1]
-        factor, clutter = 1 / _relative_size(self.ordered, body), self.patch_clutter.flatten()[near].mean(1)
+        factor, clutter = 1 / self.size, self.patch_clutter.flatten()[near].mean(1)
         return OrderedSamples(self.candidate.resized(factor), factor * self.ordered, clutter)
 
-    def are_settled(self, models: Models, sampling: Sampling) -> bool:
+    def are_settled(self, sampling: Sampling) -> bool:
         """Whether they agree, and the scan shows all of them. A few guesses may agree by chance."""
-        size = _relative_size(self.ordered, models.body)
-        landmarks = self.ordered[0, : len(models.network.landmarks)]
-        off_scan = torch.cdist(landmarks, self.candidate.points[: models.network.scan_points]).amin(1).max()
-        apart = part_distances(self.ordered, models.ordered).max()
-        return bool((apart < sampling.agreed_m * size) & (off_scan < sampling.shown_m * size))
+        return self.apart < sampling.agreed_m * self.size and self.off_scan < sampling.shown_m * self.size
+
+
+def _measures(
+    candidate: Candidate, ordered: Float[Tensor, "samples ordered 3"], models: Models
+) -> Float[Tensor, " 3"]:
+    """The last three fields of `_Drawn`."""
+    body, network = models.body, models.network
+    joints = torch.cat([body.joint_template[None], ordered[:, -len(body.parents) :]])
+    lengths = (joints[:, 1:] - joints[:, list(body.parents[1:])]).norm(dim=-1).sum(1)
+    gaps = torch.cdist(ordered[0, : len(network.landmarks)], candidate.points[: network.scan_points])
+    apart = part_distances(ordered, models.ordered).max()
+    return torch.stack([lengths[1:].median() / lengths[0], apart, gaps.amin(1).max()])
 
 
 def _draw(candidates: Sequence[Candidate], models: Models, count: int, sampling: Sampling) -> list[_Drawn]:
     """Either every candidate has a rough pose to start from, or none has."""
     network, rngs = models.network, [one.rng for one in candidates]
-    patches = network.cut(torch.cat([_subsets(one, count, network.scan_points) for one in candidates]))
+    patches = network.cut(_subsets(candidates, count, network.scan_points))
     encoded, start = network.encode(patches.members), None
     poses = [one.rough.vertices(models.ordered, one.origin, one.size) for one in candidates if one.rough]
     if poses:
         start = (torch.stack(poses).repeat_interleave(count, 0) - patches.centre) / patches.radius
-    sampled = sample(network, encoded, count, sampling.diffusion_steps, rngs, start)
+    # From a rough pose every step is at quiet noise, which would not hide a rough estimate's error.
+    hasty = count < sampling.samples and start is None
+    sampled = sample(network, encoded, count, sampling.diffusion_steps, rngs, start, hasty)
 
     ordered, places = (
         (patches.centre + patches.radius * rows).unflatten(0, (-1, count))
         for rows in (sampled, patches.members[:, :, 0])
     )
-    return [*map(_Drawn, candidates, ordered, places, network.clutter(encoded).split(count))]
+    measures = torch.stack([_measures(*each, models) for each in zip(candidates, ordered, strict=True)])
+    clutter = network.clutter(encoded).split(count)
+    return [*map(_Drawn, candidates, ordered, places, clutter, *measures.T.tolist())]
 
 
 def sample_ordered_points(
     candidates: Sequence[Candidate], models: Models, sampling: Sampling
 ) -> list[OrderedSamples]:
-    """A few samples of each candidate, and the rest only where those disagree."""
+    """A few hasty samples of each candidate. Where those disagree, all are drawn afresh and with care."""
     first = min(sampling.first_samples or sampling.samples, sampling.samples)
     drawn = _draw(candidates, models, first, sampling)
-    doubted = [
-        row
-        for row, one in enumerate(drawn)
-        if first < sampling.samples and not one.are_settled(models, sampling)
-    ]
-    if doubted:
-        more = _draw([candidates[row] for row in doubted], models, sampling.samples - first, sampling)
-        for row, own in zip(doubted, more, strict=True):
-            drawn[row] = drawn[row].joined(own)
+    doubted = [row for row, one in enumerate(drawn) if not one.are_settled(sampling)]
+    if doubted and first < sampling.samples:
+        afresh = _draw([candidates[row] for row in doubted], models, sampling.samples, sampling)
+        for row, own in zip(doubted, afresh, strict=True):
+            drawn[row] = own
     for row, one in enumerate(candidates):
         if one.rough and sampling.hypotheses > 1:
             # The user's own pose competes too, in case the network overrules what they corrected.
             pose = one.rough.vertices(models.ordered, one.origin, one.size)
             drawn[row] = replace(drawn[row], ordered=torch.cat([drawn[row].ordered, pose[None]]))
-    return [one.at_mean_size(models.body) for one in drawn]
+    return [one.at_mean_size() for one in drawn]
 
 
 def person_share(candidate: Candidate, models: Models) -> float:
     """How much of it the network takes for a person, from one encoding and with no diffusion."""
     network = models.network
-    patches = network.cut(_subsets(candidate, 1, network.scan_points))
+    patches = network.cut(_subsets([candidate], 1, network.scan_points))
     return 1 - float(network.clutter(network.encode(patches.members)).mean())
 
 
