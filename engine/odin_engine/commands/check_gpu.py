@@ -25,7 +25,7 @@ class _Trial:
     job: Callable[[str], "np.ndarray"]
     """The places that the named device gives, in metres, with a row for each scan."""
     tolerance_mm: float
-    """For the worst scan's mean distance. Rounding moves it by a fifth of this or less."""
+    """For the worst scan's mean distance. bfloat16 against single precision makes a seventh of it at most."""
     shows_rate: bool = False
 
 
@@ -79,8 +79,8 @@ def _trials(scans: int, points: int) -> Iterator[_Trial]:
     first = people[0]
     corners = first.points[first.faces[pick_by_weight(face_areas(first.points, first.faces), points, rng)]]
     cloud = odin.Scan(points_in(corners, rng) + rng.normal(0, _NOISE_M, (points, 3)))
-    yield _Trial("One scan", lambda device: registered([first], device), 5)
-    yield _Trial(f"A batch of {scans}", lambda device: registered(people, device), 5, shows_rate=True)
+    yield _Trial("One scan", lambda device: registered([first], device), 2)
+    yield _Trial(f"A batch of {scans}", lambda device: registered(people, device), 2, shows_rate=True)
     yield _Trial(f"Denoising {points:,} points", denoised, 1)
 
 

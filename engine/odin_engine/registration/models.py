@@ -14,6 +14,7 @@ from odin_engine.errors import OdinError
 from odin_engine.fitting.first_fit import FirstFitter
 from odin_engine.fitting.prior import PosePrior, load_prior
 from odin_engine.fitting.probes import Probes, joined, riding_on_joints
+from odin_engine.precision import for_inference
 from odin_engine.registration.network.denoiser import Denoiser
 from odin_engine.registration.network.tightness import TightnessNetwork
 from odin_engine.registration.network.weights import (
@@ -64,7 +65,7 @@ class Models:
 def _load(device: torch.device, weights: Path, written: float) -> Models:
     """`written` is the time of the weights, so that a file that training has replaced is read again."""
     body = load_body(device=device)
-    network = load_denoiser(weights, device).eval().requires_grad_(False)
+    network = for_inference(load_denoiser(weights, device), device)
     every_joint = torch.arange(len(body.parents), device=device)
     joints = riding_on_joints(body, every_joint, torch.zeros_like(body.joint_template))
     ordered = joined(body.subset(network.landmarks), joints)
@@ -72,7 +73,7 @@ def _load(device: torch.device, weights: Path, written: float) -> Models:
         device=device,
         body=body,
         network=network,
-        tightness=load_tightness(TIGHTNESS_FILE, device).eval().requires_grad_(False),
+        tightness=for_inference(load_tightness(TIGHTNESS_FILE, device), device),
         first_fit=FirstFitter(ordered),
         ordered=ordered,
         coarse=Probes.on(body, PROBES.coarse_spacing_m, PROBES.coarse_betas),

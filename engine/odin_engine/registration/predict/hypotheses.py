@@ -63,10 +63,16 @@ def _seeds(apart: Float[Tensor, "samples samples parts"], most: int) -> list[int
     return taken
 
 
-def group_samples(ordered: Float[Tensor, "samples ordered 3"], body: BodyModel, most: int) -> Hypotheses:
-    """The most typical sample first. Each part is averaged over the samples that agree on it."""
+def group_samples(
+    ordered: Float[Tensor, "samples ordered 3"], body: BodyModel, most: int, apart_m: float = torch.inf
+) -> Hypotheses:
+    """The most typical sample first. Each part is averaged over the samples that agree on it.
+
+    `apart_m` is the most that they are known to differ. If that is little, the device is not asked again.
+    """
     apart = part_distances(ordered, body)
-    agree = (torch.stack([apart[seed] for seed in _seeds(apart, most)]) < GROUPING.same_part_m).float()
+    seeds = [0] if apart_m < GROUPING.same_part_m else _seeds(apart, most)
+    agree = (torch.stack([apart[seed] for seed in seeds]) < GROUPING.same_part_m).float()
     votes = (agree @ body.part_shares.T)[..., None]
     places = (votes * ordered).sum(1) / votes.sum(1)
     variance = (votes * (ordered - places[:, None]).square()).sum((1, 3)) / votes.sum((1, 3))

@@ -8,6 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from odin_engine.body.model import bone_differences
 from odin_engine.fitting.fingers import HANDS
 from odin_engine.fitting.matching import Target
 from odin_engine.geometry.neighbours import Neighbours
@@ -47,6 +48,8 @@ class OrderedSamples:
     ordered: Float[Tensor, "samples ordered 3"]
     clutter: Float[Tensor, " points"]
     """How likely each of the candidate's points is to be something other than the person."""
+    apart_m: float = np.inf
+    """No part lies further from itself in another sample."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Prediction:
     @classmethod
     def of(cls, samples: OrderedSamples, models: Models, sampling: Sampling) -> "Prediction":
         candidate, parents = samples.candidate, models.body.parents
-        hypotheses = group_samples(samples.ordered, models.ordered, sampling.hypotheses)
+        hypotheses = group_samples(samples.ordered, models.ordered, sampling.hypotheses, samples.apart_m)
         joints = hypotheses.anchors.places[0, -len(parents) :]
         trust = (1 - samples.clutter).clamp_min(sampling.least_trust)
         target, noise_m = make_target(candidate, trust, joints, parents)
@@ -95,7 +98,9 @@ class _Drawn:
     def at_mean_size(self) -> OrderedSamples:
         near = Neighbours(self.patch_places.flatten(0, 1)).query(self.candidate.points, 3)[1]
         factor, clutter = 1 / self.size, self.patch_clutter.flatten()[near].mean(1)
-        return OrderedSamples(self.candidate.resized(factor), factor * self.ordered, clutter)
+        return OrderedSamples(
+            self.candidate.resized(factor), factor * self.ordered, clutter, factor * self.apart
+        )
 
     def are_settled(self, sampling: Sampling) -> bool:
         """Whether they agree, and the scan shows all of them. A few guesses may agree by chance."""
@@ -108,7 +113,7 @@ def _measures(
     """The last three fields of `_Drawn`."""
     body, network = models.body, models.network
     joints = torch.cat([body.joint_template[None], ordered[:, -len(body.parents) :]])
-    lengths = (joints[:, 1:] - joints[:, list(body.parents[1:])]).norm(dim=-1).sum(1)
+    lengths = (bone_differences(body.parents, joints.device)[1:] @ joints).norm(dim=-1).sum(1)
     gaps = torch.cdist(ordered[0, : len(network.landmarks)], candidate.points[: network.scan_points])
     apart = part_distances(ordered, models.ordered).max()
     return torch.stack([lengths[1:].median() / lengths[0], apart, gaps.amin(1).max()])
@@ -150,7 +155,9 @@ def sample_ordered_points(
         if one.rough and sampling.hypotheses > 1:
             # The user's own pose competes too, in case the network overrules what they corrected.
             pose = one.rough.vertices(models.ordered, one.origin, one.size)
-            drawn[row] = replace(drawn[row], ordered=torch.cat([drawn[row].ordered, pose[None]]))
+            drawn[row] = replace(
+                drawn[row], ordered=torch.cat([drawn[row].ordered, pose[None]]), apart=np.inf
+            )
     return [one.at_mean_size() for one in drawn]
 
 

@@ -7,6 +7,7 @@ from jaxtyping import Float
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from odin_engine.body.model import bone_differences
 from odin_engine.fitting.matching import Target
 from odin_engine.geometry.neighbours import Neighbours
 from odin_engine.geometry.normals import PLANE_NEIGHBOURS, noise_of, oriented, plane_normals
@@ -36,7 +37,7 @@ def _outward(
 ) -> Float[Tensor, "points 3"]:
     """Roughly: away from the nearest bone, for the trunk, and toward the convex side, for thin limbs."""
     along = torch.linspace(0, 1, 8, device=points.device)[:, None, None]
-    bones = joints[1:].lerp(joints[list(parents[1:])], along).flatten(0, 1)
+    bones = (joints - along * (bone_differences(parents, joints.device) @ joints))[:, 1:].flatten(0, 1)
     from_bone = points - bones[Neighbours(bones).nearest(points)]
     sparse = points[: NORMALS.curvature_points]
     bulge = points - sparse[Neighbours(sparse).query(points, 10)[1]].mean(1)
