@@ -104,7 +104,9 @@ def test_the_command_trains_weights_that_load_and_keeps_its_examples(tmp_path, m
     ]
     assert main([*command, "--steps", "1"]) == 0
     monkeypatch.delattr(tightness, "misfit_of")
-    assert main([*command, "--steps", "12"]) == 0
-    first, last = map(json.loads, (tmp_path / "run" / "log.jsonl").read_text().splitlines())
+    # A line of the log is a mean over its steps, and the early ones overshoot.
+    for steps in ("10", "16"):
+        assert main([*command, "--steps", steps]) == 0
+    first, _, last = map(json.loads, (tmp_path / "run" / "log.jsonl").read_text().splitlines())
     assert last["loss"] < first["loss"]
     assert load_tightness(tmp_path / "run" / "tightness.safetensors", CPU).size.width == 64
