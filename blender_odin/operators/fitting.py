@@ -24,14 +24,14 @@ from ..rig.pins import pin_arrays
 from ..rig.record import Record
 from ..rig.replacing import Replacement, draft_replacements
 from ..rig.scan_link import link_scan, scan_in_view
-from ..scene.colours import srgb_from_linear
+from ..scene.colours import srgb_from_linear, textures_of
 from ..scene.editing import show
 from ..scene.geometry import read_scan, read_splat_sizes
 from ..scene.pieces import pieces
 from ..scene.snapshot import Snapshot
 from ..scene.source import Reference, Source
 from ..settings import knows_size
-from ..work import Work
+from ..work import Progress, Work
 from .outcome import report_fit
 from .refitting import refit
 
@@ -67,13 +67,13 @@ def fitting_step(
     options: dict[str, Any],
     keep_volume: bool = False,
     earlier: Earlier | None = None,
-) -> Step:
+) -> Work[Step]:
     """With no earlier rig, each person that the engine finds gets one."""
     existing = Reference.to(editable(earlier.rig)) if earlier and earlier.is_replaced else None
     keeps_pose = bool(earlier and earlier.keeps_pose)
     if existing:
         need_joints(earlier.rig)
-    arrays, colours = _scan_arrays(context, scan, options["skin"])
+    arrays, colours = yield from _scan_arrays(context, scan, options["skin"])
     source = Source.of(context, scan)
     facts = {
         "scan_signature": source.signature,
@@ -89,6 +89,7 @@ def fitting_step(
 
     def prepare(context: Context, result: FitAnswer) -> Work[list[_Person]]:
         objects, rig = source.find(context), existing.find(context) if existing else None
+        yield Progress("Reading the scan", 0.0)
         # Before any draft, because adding an object invalidates the evaluated scene.
         snapshots = [Snapshot.of(piece) for piece in pieces(context, objects)] if options["skin"] else []
         people = []
@@ -117,10 +118,15 @@ def fitting_step(
     return Step(source.name, _request(options, arrays, earlier), write, prepare)
 
 
-def _scan_arrays(context: Context, scan: list[Object], skin: bool) -> tuple[Arrays, Array | None]:
+def _scan_arrays(context: Context, scan: list[Object], skin: bool) -> Work[tuple[Arrays, Array | None]]:
     """What the engine takes of the scan, and its colours as Blender has them."""
+    textures = [texture for piece in pieces(context, scan) for texture in textures_of(piece)] if skin else []
+    for place, texture in enumerate(textures):
+        texture.stored()
+        yield Progress("Reading the textures", place / len(textures))
     arrays = read_scan(context, scan, with_colours=skin) | read_splat_sizes(context, scan)
     if (colours := arrays.get("colours")) is not None:
+        yield Progress("Reading the scan", 0.5)
         arrays["colours"] = srgb_from_linear(colours).astype(np.float32)
     return arrays | cast(Arrays, read_marks(context, scan) if skin else {}), colours
 

@@ -2,7 +2,6 @@
 
 from bpy.types import Context
 
-from ..engine.queue import Step
 from ..errors import UserError
 from ..rig.members import active_rig, members
 from ..rig.record import Record
@@ -10,6 +9,7 @@ from ..rig.scan_link import fitted_scan
 from ..rig.skeleton import Skeleton
 from ..scene.editing import set_mode
 from ..scene.geometry import signature
+from ..work import Work
 from .engine_operator import EngineOperator
 from .fitting import Earlier, fitting_step
 from .refitting import RefitOptions
@@ -29,7 +29,7 @@ class Rebind(RefitOptions, EngineOperator):
         if not members(active_rig(context), "scan"):
             raise UserError("This rig has no rigged scan. Press Rig Scan.")
 
-    def plan(self, context: Context) -> list[Step]:
+    def work(self, context: Context) -> Work[None]:
         # Marks are made in Edit Mode.
         if context.mode == "EDIT_MESH":
             set_mode(context, "OBJECT")
@@ -39,7 +39,8 @@ class Rebind(RefitOptions, EngineOperator):
         # The fit of a scan that has been edited since may no longer hold.
         unchanged = signature(context, scan) == record.scan_signature
         earlier = Earlier(rig, None if unchanged else Skeleton.of(record).joint_frames())
-        return [fitting_step(self, context, scan, options, record.keep_volume, earlier)]
+        step = yield from fitting_step(self, context, scan, options, record.keep_volume, earlier)
+        yield from self.carry_out(context, [step])
 
 
 CLASSES = (Rebind,)

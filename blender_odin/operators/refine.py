@@ -4,7 +4,6 @@ from bpy.types import Context, Object
 
 from ..animation.clips import plays_a_clip
 from ..arrays import Array
-from ..engine.queue import Step
 from ..rig.bones import need_joints
 from ..rig.members import active_rig, members
 from ..rig.pose import read_joint_frames
@@ -12,6 +11,7 @@ from ..rig.record import Record
 from ..rig.scan_link import scan_in_view
 from ..rig.selection import scan_of
 from ..rig.skeleton import Skeleton
+from ..work import Work
 from .engine_operator import EngineOperator
 from .fitting import Earlier, fitting_step
 from .refitting import RefitOptions
@@ -24,7 +24,7 @@ class Refine(RefitOptions, EngineOperator):
     bl_label = "Refine"
     needs_rig = True
 
-    def plan(self, context: Context) -> list[Step]:
+    def work(self, context: Context) -> Work[None]:
         rig = active_rig(context)
         record, scan = Record.load(rig), scan_of(context, rig)
         options = self.options_for(rig, record.has_fingers, bool(members(rig, "scan")), panel_counts=False)
@@ -34,7 +34,8 @@ class Refine(RefitOptions, EngineOperator):
             earlier = Earlier(rig, Skeleton.of(record).joint_frames())
         else:
             earlier = Earlier(rig, _shown_frames(context, rig, record), keeps_pose=False)
-        return [fitting_step(self, context, scan, options, record.keep_volume, earlier)]
+        step = yield from fitting_step(self, context, scan, options, record.keep_volume, earlier)
+        yield from self.carry_out(context, [step])
 
 
 def _shown_frames(context: Context, rig: Object, record: Record) -> Array:

@@ -2,9 +2,9 @@
 
 from bpy.types import Context
 
-from ..engine.queue import Step
 from ..rig.selection import selected_people
 from ..settings import BatchOptions, FitOptions
+from ..work import Work
 from .engine_operator import EngineOperator
 from .fitting import fitting_step
 
@@ -15,11 +15,11 @@ class RegisterScan(FitOptions, BatchOptions, EngineOperator):
     bl_idname = "odin.register_scan"
     bl_label = "Register Scan"
 
-    def plan(self, context: Context) -> list[Step]:
-        options = self.engine_options(fingers=False, skin=False)
-        return [
-            fitting_step(self, context, scan, options) for scan in selected_people(context, self.separately)
-        ]
+    def work(self, context: Context) -> Work[None]:
+        options, steps = self.engine_options(fingers=False, skin=False), []
+        for scan in selected_people(context, self.separately):
+            steps.append((yield from fitting_step(self, context, scan, options)))
+        yield from self.carry_out(context, steps)
 
 
 CLASSES = (RegisterScan,)

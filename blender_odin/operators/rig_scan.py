@@ -14,6 +14,7 @@ from ..rig.selection import selected_people
 from ..rig.skeleton import Skeleton
 from ..scene.geometry import signature
 from ..settings import BatchOptions, RigOptions
+from ..work import Work
 from .engine_operator import EngineOperator
 from .fitting import Earlier, fitting_step
 from .refitting import RefitOptions
@@ -25,14 +26,14 @@ class RigScan(RefitOptions, BatchOptions, RigOptions, EngineOperator):
     bl_idname = "odin.rig_scan"
     bl_label = "Rig Scan"
 
-    def plan(self, context: Context) -> list[Step]:
-        return [
-            self.step(context, scan, rig)
-            for scan in selected_people(context, self.separately)
-            for rig in _fitted_rigs(context, scan) or [None]
-        ]
+    def work(self, context: Context) -> Work[None]:
+        steps = []
+        for scan in selected_people(context, self.separately):
+            for rig in _fitted_rigs(context, scan) or [None]:
+                steps.append((yield from self.step(context, scan, rig)))
+        yield from self.carry_out(context, steps)
 
-    def step(self, context: Context, scan: list[Object], rig: Object | None) -> Step:
+    def step(self, context: Context, scan: list[Object], rig: Object | None) -> Work[Step]:
         if rig is None:
             return fitting_step(
                 self, context, scan, self.engine_options(self.fingers, True), self.keep_volume

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import bpy
@@ -11,6 +10,7 @@ from bpy.types import Image, Material
 from mathutils import Euler
 
 from ..arrays import Array, read
+from .drafts import read_images
 from .layers import ActiveLayers, read_integers
 from .pieces import Piece
 from .polygons import corner_of_vertices, turned_to
@@ -38,9 +38,13 @@ class Texture:
     uv_map: str
     mapping: Any
 
-    @cached_property
-    def _stored(self) -> Array:
-        return _pixels(self.image)
+    def stored(self) -> Array:
+        """As bytes if the image is, since a scan may have dozens."""
+        if self.image.session_uid not in read_images:
+            pixels = _pixels(self.image)
+            pixels = pixels if self.image.is_float else (pixels * 255 + 0.5).astype(np.uint8)
+            read_images[self.image.session_uid] = pixels
+        return read_images[self.image.session_uid]
 
     def colours_at(self, uvs: Array) -> Array:
         """Linear RGB."""
@@ -53,9 +57,10 @@ class Texture:
         if self.mapping:
             move, turn, scale = (self.mapping.inputs[place].default_value for place in (1, 2, 3))
             uvs = uvs * scale[:2] @ np.array(Euler(turn).to_matrix())[:2, :2].T + move[:2]
-        height, width = self._stored.shape[:2]
+        height, width = (pixels := self.stored()).shape[:2]
         columns, rows = np.floor(np.nan_to_num(uvs) * (width, height)).astype(np.int64).T
-        return self._stored[rows % height, columns % width]
+        values = pixels[rows % height, columns % width]
+        return values if self.image.is_float else values / np.float32(255)
 
 
 def has_colours(piece: Piece) -> bool:
@@ -63,7 +68,11 @@ def has_colours(piece: Piece) -> bool:
 
 
 def is_textured(piece: Piece) -> bool:
-    return any(_texture(piece, material) for material in piece.materials())
+    return bool(textures_of(piece))
+
+
+def textures_of(piece: Piece) -> list[Texture]:
+    return [texture for material in piece.materials() if (texture := _texture(piece, material))]
 
 
 def shown_colours(piece: Piece) -> Array:
@@ -81,7 +90,7 @@ def shown_colours(piece: Piece) -> Array:
     for slot, material in enumerate(materials):
         rows = np.flatnonzero(slots.clip(0, len(materials) - 1) == slot)
         if len(rows) and (texture := _texture(piece, material)):
-            uvs = read(piece.data.uv_layers[texture.uv_map].uv, "vector", 2)
+            uvs = read(piece.data.attributes[texture.uv_map].data, "vector", 2)
             colours[rows] = texture.colours_at(SPOT_SHARES @ uvs[corners[rows]])
         elif painted is None:
             colours[rows] = _flat_colour(material)

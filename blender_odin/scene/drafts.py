@@ -6,8 +6,12 @@ from typing import TypeVar
 import bpy
 from bpy.types import ID, Mesh, Object
 
+from ..arrays import Array
+
 Block = TypeVar("Block", bound=ID)
 drafts: list[ID] = []
+read_images: dict[int, Array] = {}
+"""By session identifier, until the operator ends. Blender decodes a large image anew for each reading."""
 
 
 def draft(block: Block) -> Block:
@@ -21,6 +25,7 @@ def draft_object(name: str, mesh: Mesh) -> Object:
 
 
 def discard_drafts() -> None:
+    read_images.clear()
     while drafts:
         # In rounds, because one draft may be all that uses another.
         unused = [block for block in drafts if _is_unused(block)]
