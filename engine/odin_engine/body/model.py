@@ -82,6 +82,10 @@ class BodyModel:
         return self.areas.nonzero()[:, 0]
 
     @cached_property
+    def area(self) -> float:
+        return float(self.areas.sum())
+
+    @cached_property
     def carried(self) -> Float[Tensor, "verts 3*joints"]:
         """How much of each vertex turns with each of a joint's three angles."""
         return (self.weights @ ancestry(self.parents, self.weights.device)).repeat_interleave(3, 1)

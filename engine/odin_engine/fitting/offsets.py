@@ -51,11 +51,12 @@ class OffsetRound:
 
 
 ROUNDS = (
-    OffsetRound(0.045, 0.06, 30, Pairing(3000, 0.026)),
-    OffsetRound(0.022, 0.03, 20, Pairing(None, 0.008)),
-    OffsetRound(0.01, 0.015, 15, None),
+    OffsetRound(0.045, 0.06, 16, Pairing(3000, 0.026)),
+    OffsetRound(0.022, 0.03, 48, Pairing(None, 0.008)),
+    OffsetRound(0.01, 0.015, 24, None),
 )
-"""From a coat's thickness down to the mesh's own spacing, halving."""
+"""From a coat's thickness down to the mesh's own spacing, halving. The second round has most steps, since
+it is the one that slides the skin, and nothing but the membrane carries a slide along."""
 
 
 @cache
@@ -72,23 +73,21 @@ def _membrane(body: BodyModel) -> Laplacian:
 
 
 @cache
-def _paired_skin(
-    body: BodyModel, spacing_m: float
-) -> tuple[Int[Tensor, " even"], Float[Tensor, " even"], float]:
-    """Its vertices, their shares of its area, and that area."""
+def _paired_skin(body: BodyModel, spacing_m: float) -> tuple[Int[Tensor, " even"], Float[Tensor, " even"]]:
+    """Its vertices, and their shares of its area."""
     vertices, areas = even_vertices(body, spacing_m)
-    return vertices, areas / areas.sum(), float(areas.sum())
+    return vertices, areas / body.area
 
 
 def _match(
     vertices: Offsets, normals: Offsets, body: BodyModel, target: Target, pairing: Pairing
 ) -> tuple[Matches, Float[Tensor, " pairs"]]:
     """Weighted by area, and how far each reaches: the skin's half as far, since a scan may lack its spot."""
-    (even, shares, area), target = _paired_skin(body, pairing.spacing_m), target.leading(pairing.points)
+    (even, shares), target = _paired_skin(body, pairing.spacing_m), target.leading(pairing.points)
     found = Matches.of(target, vertices[:, even], normals[:, even], shares)
     reaches = torch.ones_like(found.weights[0])
     reaches[target.points.shape[1] :] = 0.5
-    return replace(found, vertices=even[found.vertices], weights=area * found.weights), reaches
+    return replace(found, vertices=even[found.vertices], weights=body.area * found.weights), reaches
 
 
 def fit_offsets(

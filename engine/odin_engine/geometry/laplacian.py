@@ -11,9 +11,6 @@ from odin_engine.geometry.rotations import identity
 
 Field = Float[Tensor, "fields nodes 3"]
 
-MOST_MOMENTUM = 1.9
-"""At 2 nothing is damped. Less settles sooner near the data, and carries it less far from there."""
-
 
 @dataclass(frozen=True)
 class Laplacian:
@@ -52,6 +49,6 @@ class Laplacian:
         before = now = field.view(-1, 3, 1)
         for step in range(1, steps + 1):
             pulled = torch.addmm(wanted.flatten(1), self.links, now.view(len(field), -1)).view_as(now)
-            momentum = min((4 * step - 2) / (2 * step + 1), MOST_MOMENTUM)
+            momentum = (4 * step - 2) / (2 * step + 1)
             before, now = now, before.baddbmm(inverse, pulled, beta=1 - momentum, alpha=momentum)
         return now.view_as(field).transpose(0, 1)

@@ -70,7 +70,7 @@ class _Placed:
     def of(cls, person: FittedPerson, models: Models) -> "_Placed":
         candidate, probes = person.prediction.candidate, models.fine.body
         skin = candidate.in_scan(person.fits[:1].posed(probes).vertices[0])
-        return cls(person, skin, candidate.size, float(probes.areas.sum()) * candidate.size**2)
+        return cls(person, skin, candidate.size, probes.area * candidate.size**2)
 
     @property
     def confidence(self) -> float:

@@ -24,7 +24,7 @@ from odin_engine.registration.network.cells import SCAN_POINTS, centres_of, load
 class UndressConfig:
     stage: Stage = Stage(
         steps=2,
-        stride=1.2,
+        stride=1.4,
         anchor_weight=0.4,
         surface_weight=6e6,
         reach_m=(0.035, 0.025),
