@@ -26,6 +26,7 @@ FEATURES = {
     "refine": Feature("mesh", MESHES, "vertices", ("operator", "api")),
     "rig": Feature("mesh", MESHES, "vertices", EVERYWHERE, ("register", "--skin")),
     "rig_medium": Feature("mesh", (20_000, 100_000), "vertices"),
+    "rig_textured": Feature("mesh", MESHES, "vertices"),
     "rebind": Feature("rigged", MESHES, "vertices"),
     "sequence": Feature("frames", SCANS, "scans", EVERYWHERE, ("register", "--sequence")),
     "resample": Feature("cloud", CLOUDS, "points", EVERYWHERE, ("resample",)),

@@ -9,8 +9,10 @@ from types import ModuleType
 from unittest.mock import patch
 
 import bpy
+import numpy as np
 
 from build_support.scratch_blender import MODULE, empty_scene, run_with_extension
+from tests.blender.looks import textured
 
 from .paths import ANIMATED_VERTICES, path_of, tell
 
@@ -45,6 +47,22 @@ controls = partial(on_rig, odin.add_controls)
 pose = partial(on_rig, lambda: odin.set_pose(pose="MIRROR"))
 naturalise = partial(on_rig, odin.naturalise)
 measure = partial(on_rig, odin.measure)
+
+
+def rig_textured(path: Path) -> Timed:
+    """As photogrammetry gives a scan: with UVs, custom normals and an image of 4,096."""
+    on_scan(odin.rig_scan, path)
+    mesh, material = bpy.context.object.data, textured(path.with_name("atlas.png"), (0, 0, 0))
+    mesh.color_attributes.remove(mesh.color_attributes[0])
+    points, corners = np.empty((len(mesh.vertices), 3), np.float32), np.empty(len(mesh.loops), np.int32)
+    mesh.vertices.foreach_get("co", points.ravel())
+    mesh.loops.foreach_get("vertex_index", corners)
+    mesh.uv_layers.new().uv.foreach_set("vector", (points[corners][:, [0, 2]] / 2).ravel())
+    mesh.normals_split_custom_set_from_vertices(np.zeros_like(points))
+    image = material.node_tree.nodes["Image Texture"].image = bpy.data.images.new("Atlas", 4096, 4096)
+    image.generated_type = "COLOR_GRID"
+    mesh.materials.append(material)
+    return odin.rig_scan
 
 
 def read(path: Path) -> Timed:

@@ -9,6 +9,7 @@ from bpy.types import Context, Depsgraph, Object
 from ..arrays import Array, Arrays, read
 from ..errors import UserError
 from ..rig.record import armature_of
+from ..rig.volume import followed_joint
 from ..scene.editing import spare_scene
 from ..work import Progress, Work, in_batches
 from .keyed import keyed_poses, only_keys_move
@@ -97,7 +98,9 @@ def sample_bones(
 
 def read_take(context: Context, source: Object, frames: range | None) -> Work[tuple[dict[str, Any], Arrays]]:
     """Any armature's motion in the world, as the engine's `Take`."""
-    bones = sorted(armature_of(source).bones, key=lambda bone: len(bone.parent_recursive))
+    # No joint is matched to a volume bone, and their constraints would make the sampling slow.
+    wanted = (bone for bone in armature_of(source).bones if bone.children or not followed_joint(bone.name))
+    bones = sorted(wanted, key=lambda bone: len(bone.parent_recursive))
     if not bones:
         raise UserError(f'"{source.name}" has no bones.')
     names = [bone.name for bone in bones]

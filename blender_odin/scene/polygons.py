@@ -50,6 +50,7 @@ class Polygons:
         yield Progress("Finding the edges", 0.0)
         starts = self.vertices.astype(np.int32, copy=False)
         ends = starts.take(self.next_corners)
+        yield Progress("Finding the edges", 0.0)
         low, high = np.minimum(starts, ends), np.maximum(starts, ends)
         if (low == high).any():
             return self
@@ -61,6 +62,7 @@ class Polygons:
             own_low = low.take(left)
             claims[own_low] = left
             first[left] = claimed = claims.take(own_low)
+            yield Progress("Finding the edges", turn / _EDGE_ROUNDS)
             left = left[high.take(claimed) != high.take(left)]
         _, heads, group = np.unique(low[left].astype(np.int64) * len(claims) + high[left], True, True)
         first[left] = left[heads[group]]
