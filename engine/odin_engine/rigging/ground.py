@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy.spatial import ConvexHull
 
 from odin_engine.geometry.planes import Slab, fullest_slab
 from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_in
@@ -59,7 +60,19 @@ def find_ground(graph: Graph, body: FittedBody) -> Ground:
     if floors := [slab for slab in supports if slab.heights(body.bare_posed).min() < STANDING_M]:
         floor = max(floors, key=lambda slab: slab.normal @ stance)
         return Ground(nodes, floor.normal, float(floor.point @ floor.normal))
-    return Ground(nodes, stance, float((body.bare_posed @ stance).min()))
+    up = _resting_side(graph, body, stance)
+    return Ground(nodes, up, float((body.bare_posed @ up).min()))
+
+
+def _resting_side(graph: Graph, body: FittedBody, stance: np.ndarray) -> Float[np.ndarray, " 3"]:
+    """Up, for a scan that would stand on the side of its hull below the pelvis, as on a chair's legs."""
+    planes = ConvexHull(
+        np.vstack([graph.places[:: len(graph) // SAMPLES + 1], body.bare_posed[::8]])
+    ).equations
+    below = planes[planes[:, :3] @ stance < 0]
+    *down, depth = below[np.argmin(below[:, 3] / (below[:, :3] @ stance))]
+    up = -np.array(down)
+    return up if up @ stance > FLAT and (body.bare_posed @ up).min() < depth + STANDING_M else stance
 
 
 def _believed(body: FittedBody) -> Points:

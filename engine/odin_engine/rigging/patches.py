@@ -122,4 +122,6 @@ def uncovered_patches(
     faces = faces[tidied(faces, np.ones(count, bool), open_edges(faces, count))]
     piece = components(half_edges(faces), count)
     faces = faces[np.bincount(piece, areas)[piece[faces[:, 0]]] > SMALLEST_PATCH_M2]
+    # The wrist counts as cloth too, which rounds the cuff off.
+    lifts = np.where(clothed, lifts, 3 * mean @ lifts)
     return BodyPatches(points, faces, lifts, np.where(trust > 0.1, samples.vertex[sample], -1))

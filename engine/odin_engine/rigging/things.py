@@ -1,0 +1,93 @@
+"""Whatever stands clear of the body, judged as a whole: a prop, a thing that a hand holds, or worn."""
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from odin_engine.geometry.planes import within_reach
+from odin_engine.geometry.vectors import dots, lengths
+from odin_engine.rigging.drapery import DRAPED_M, Bearings
+from odin_engine.rigging.fitted import SIDES, FittedBody
+from odin_engine.rigging.graph import Graph
+from odin_engine.rigging.ground import ON_BODY_M, Ground
+from odin_engine.rigging.recognition import Recognition
+from odin_engine.rigging.triangles import quick_tree
+
+ENCLOSING = 0.62
+"""The share of all directions from a bone in which a garment lies. A seat with a back fills about half."""
+MOSTLY_GOWN = 0.75
+"""A thing of which this share is plainly a gown is all gown. The rest is the flanks of its folds."""
+LEAST_PROP_M2, LEAST_REACH_M = 0.006, 0.12
+"""A thing that is smaller, or that reaches less far from the body, is a fold or a trimming."""
+LARGEST_CARRIED_M2, LARGEST_ON_LIMB_M2, LARGEST_STAFF_M2 = 1.5, 0.6, 0.35
+"""A larger thing is furniture: if it is on the back or in a hand; if it touches a limb or a hip; and if it is
+in a hand but stands on the ground."""
+GRIP_M = 0.1
+"""A held thing stands clear of the body within this of the hand."""
+BY_ARM, BY_HIP, MOSTLY_OUTWARD = 0.5, 0.12, 0.7
+"""It is held if the first share of it is nearest the forearms. The second will do for a bag against the hip,
+which unlike a coat's flap neither faces mostly outward nor hangs before both legs."""
+LONGEST_BAG_M = 0.5
+"""What lies along more of a leg than this is drapery, and a staff is taller."""
+DRAPERY = 0.12
+"""A thing of which this share lies over hidden skin is a fold of a robe, unless it reaches further."""
+RECOGNISED = 0.8
+"""The network is believed when it is this sure."""
+
+
+def judge_things(
+    graph: Graph,
+    body: FittedBody,
+    bearings: Bearings,
+    ground: Ground,
+    clear: Bool[np.ndarray, " nodes"],
+    draped: np.ndarray,
+    gown: np.ndarray,
+    recognised: Recognition,
+) -> tuple[Bool[np.ndarray, " nodes"], Int[np.ndarray, " nodes"]]:
+    """Which clear nodes are props, and for each the side whose hand holds it, or -1. The rest are worn."""
+    props, holders, thing = np.zeros(len(graph), bool), np.full(len(graph), -1), graph.components_of(clear)
+    above_waist = ((body.weight_below("spine1") > 0.5) & ~body.in_part("arm"))[bearings.nearest]
+    for number in np.flatnonzero(np.bincount(thing, graph.areas * clear) > LEAST_PROP_M2):
+        nodes = thing == number
+        is_drapery = np.average(draped[nodes], weights=graph.areas[nodes]) > DRAPERY
+        if bearings.gaps[nodes].max() < (DRAPED_M[0] if is_drapery else LEAST_REACH_M):
+            continue
+        is_gown = np.average(gown[nodes], weights=graph.areas[nodes]) > MOSTLY_GOWN
+        if is_gown or _enclosure(graph.only(nodes), body) > ENCLOSING:
+            continue
+        area, stands = graph.areas[nodes].sum(), ground.bears(graph.places[nodes])
+        side = _holder(graph, nodes, bearings, body)
+        is_staff = area < LARGEST_STAFF_M2 and np.ptp(graph.places[nodes] @ ground.up) > LONGEST_BAG_M
+        if side is not None and (is_staff if stands else area < LARGEST_CARRIED_M2):
+            holders[nodes] = side
+        elif np.average(recognised.person[nodes], weights=graph.areas[nodes]) < RECOGNISED:
+            on_back = graph.areas[nodes & above_waist].sum() > area / 2
+            props[nodes] = stands or area > (LARGEST_CARRIED_M2 if on_back else LARGEST_ON_LIMB_M2)
+    return props, holders
+
+
+def _enclosure(thing: Graph, body: FittedBody) -> float:
+    """The largest share of the directions from a place on the trunk's or the legs' bones that it fills."""
+    joints = body.pose.joints[: body.joint("head") + 1]
+    places = np.vstack([joints, (joints[1:] + joints[list(body.pose.parents[1 : len(joints)])]) / 2])
+    places = places[~body.invented[quick_tree(body.bare_posed).query(places)[1]]]
+    away = thing.places - places[:, None]
+    distances = lengths(away)
+    # Only the far side of a shell counts. A cloud has no sides, and its points face every way on average.
+    facing = np.where(thing.meshed, dots(away, thing.normals).clip(0) / distances, 0.6)
+    return float((facing / distances.clip(ON_BODY_M) ** 2 @ thing.areas).max(initial=0) / (4 * np.pi))
+
+
+def _holder(graph: Graph, nodes: np.ndarray, bearings: Bearings, body: FittedBody) -> int | None:
+    """The side whose hand holds a thing, if any does."""
+    shares, nearest = graph.areas[nodes] / graph.areas[nodes].sum(), bearings.nearest[nodes]
+    by_arm = [shares @ (body.weight_below(f"{side}_elbow") > 0.5)[nearest] for side in SIDES]
+    side = int(np.argmax(by_arm))
+    before_both = min(shares @ body.in_part(f"{each}_leg")[nearest] for each in SIDES) > BY_HIP
+    is_long = np.ptp(body.bare_rest[nearest[body.in_part("leg")[nearest]], 1].tolist() or 0) > LONGEST_BAG_M
+    is_flap = (
+        before_both or is_long or shares @ (bearings.facing * graph.meshed > 0.5)[nodes] > MOSTLY_OUTWARD
+    )
+    is_gripped = within_reach(body.bare_posed[body.hands[side]], graph.places[nodes], GRIP_M).any()
+    least = BY_ARM if is_flap else BY_HIP if graph.meshed[nodes].any() else (BY_ARM + BY_HIP) / 2
+    return side if is_gripped and sum(by_arm) > least else None
