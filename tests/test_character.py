@@ -217,3 +217,8 @@ def test_a_real_scan_with_a_pocketed_hand_comes_out_closed_and_in_one_piece():
     assert mesh.edges_unique_length.max() < 0.2 * fit.scale
     for side in ("left", "right"):
         assert (weight_on(character, f"{side}_middle3") > 0.5).sum() > 20
+    # The hand is in its pocket, and the jacket's flap behind it is the character's.
+    elbow, wrist, knuckle = (
+        fit.joints[SMPLH_NAMES.index(f"right_{name}")] for name in ("elbow", "wrist", "middle1")
+    )
+    assert trimesh.util.unitize(wrist - elbow) @ trimesh.util.unitize(knuckle - wrist) > 0.7

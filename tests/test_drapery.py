@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import trimesh
-from people import SHARED, needs_shared
+from people import SHARED, needs_shared, person, posture
 from scipy.spatial import cKDTree
 from test_character import BODY, at_rest, open_length, standing, weight_on, with_objects
 
@@ -68,3 +68,21 @@ def test_hermes_leaves_his_cloak_behind_and_has_a_whole_leg_where_it_lay():
     )
     assert cKDTree(bare).query(leg)[0].max() < 0.035 * fit.scale
     assert cKDTree(mesh.vertices).query(skin)[0].max() < 0.03 * fit.scale
+
+
+def test_a_chair_with_no_floor_under_it_stays_put():
+    truth = person(posture("on a chair", "in the lap", "in the lap"))
+    seat, back = truth.vertices[abs(truth.rest[:, 1] + 0.2) < 0.15, 1].min(), truth.vertices[:, 2].min()
+    floor = truth.vertices[:, 1].min()
+    boxes = [
+        ([0.46, 0.04, 0.36], [0, seat - 0.01, back + 0.16]),
+        ([0.46, 0.45, 0.03], [0, seat + 0.23, back - 0.01]),
+    ]
+    boxes += [([0.04, seat - floor, 0.04], [x, (seat + floor) / 2, back]) for x in (-0.21, 0.21)]
+    parts = [
+        trimesh.creation.box(size).apply_translation(place).subdivide_to_size(0.02) for size, place in boxes
+    ]
+    scan = with_objects(truth.mesh(), *(trimesh.Trimesh(part.vertices, part.faces) for part in parts))
+    scenery = register(scan, Options(skin=True)).binding.scenery
+    stays, count = np.isin(np.arange(len(scan.points)), scenery.source), len(truth.vertices)
+    assert stays[count:].mean() > 0.95 and stays[:count].mean() < 0.01

@@ -14,6 +14,7 @@ from odin_engine.body.skeleton import BODY_JOINTS
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.matching import Target, scan_to_skin, skin_to_scan
 from odin_engine.fitting.pins import Pins
+from odin_engine.fitting.pockets import pocketed
 from odin_engine.fitting.prior import GaussianPrior, load_prior
 from odin_engine.fitting.probes import Probes
 from odin_engine.fitting.rows import as_index
@@ -174,7 +175,9 @@ def _fit_hand(
     score, turned_score = scores.tolist()
     if turned_score > score + HANDS.turning_margin:
         fits, score = fits[1:], turned_score
-    return fits[:1] if score > HANDS.least_score else fit
+    if score > HANDS.least_score:
+        return fits[:1]
+    return fit if pins else pocketed(fit, probes, joints[0], target)
 
 
 def relaxed_fingers(fit: Fit, body: BodyModel) -> Fit:

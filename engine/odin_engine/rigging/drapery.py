@@ -13,10 +13,9 @@ from odin_engine.rigging.triangles import geodesic_distances, quick_tree, ramp
 
 DRAPED_M = (0.2, 0.12)
 """Cloth over hidden skin lies within the second of it, and hardly ever past the first."""
-FOLD_M, FOLDS_M = 0.015, 0.025
-"""Roughness is how far normals stray from their mean within the first length, averaged over the second."""
 BARE_M, BARE_ROUGHNESS = 0.02, 0.25
-"""Skin lies nearer the fitted body than the first, and is smoother than the second, in radians."""
+"""Skin lies nearer the fitted body than the first, and is smoother than the second: its normals stray less,
+in radians, from those around them."""
 UNMATCHED_M, UNMATCHED_ROUGHNESS = (0.006, 0.02), (0.08, 0.16)
 """Between these excesses over its bare mirror image, a surface goes from a misfit to being cloth."""
 TWINS = 12
@@ -59,10 +58,10 @@ def on_one_side(
     shown = np.flatnonzero(~foreign & (bearings.facing > 0.5) & graph.meshed)
     if len(shown) < TWINS:
         return np.zeros(len(graph))
-    nearest, evenly = bearings.nearest, np.ones(len(graph))
+    nearest = bearings.nearest
     strays = graph.normals - body.bare_normals[nearest]
-    strays -= graph.smoothed(strays, evenly, FOLD_M)
-    roughness = np.sqrt(graph.smoothed(dots(strays, strays), evenly, FOLDS_M).clip(0))
+    strays -= graph.blurred(strays)
+    roughness = np.sqrt(graph.blurred(graph.blurred(dots(strays, strays)[:, None]))[:, 0].clip(0))
 
     apart, twins = quick_tree(body.bare_rest[nearest[shown]]).query(body.bare_rest * [-1, 1, 1], TWINS)
     their_gaps, their_roughness = (

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.sparse import csr_matrix, identity
+from scipy.sparse import csr_matrix, diags, identity
+from scipy.sparse.linalg import SuperLU
 from scipy.spatial import cKDTree
 
 from odin_engine.geometry.components import components
@@ -20,6 +21,7 @@ from odin_engine.rigging.triangles import (
     cube_of,
     edge_keys,
     edges_of_keys,
+    factorised,
     half_edges,
     laplacian,
     normals_and_areas,
@@ -41,6 +43,8 @@ CLOUD_LINKS = 6
 STRENGTH, LONE_STRENGTH = 0.6, 0.01
 """The cotangent weight of equilateral triangles; and next to nothing for an edge of only one face, which is
 the rim of a hole or a stray sliver, and says little about what is joined."""
+BLUR_M = 0.015
+"""About the width of a fold of cloth."""
 POINTS_AT_ONCE = 2**15
 
 
@@ -89,6 +93,13 @@ class Graph:
     ) -> np.ndarray:
         """`values` smoothed over a length where they are trusted, and harmonic between."""
         return screened(self.stiffness(length_m, conductance), self.areas * (trust + 1e-7), values)
+
+    def blurred(self, values: Float[np.ndarray, "nodes dims"]) -> Float[np.ndarray, "nodes dims"]:
+        return self._blur.solve(self.areas[:, None] * values)
+
+    @cached_property
+    def _blur(self) -> SuperLU:
+        return factorised(self.stiffness(BLUR_M) + diags(self.areas))
 
     def interpolated(
         self, values: np.ndarray, points: Points, node_of: np.ndarray

@@ -19,7 +19,7 @@ from odin_engine.rigging.ground import CLEAR_OF_BODY_M, ON_BODY_M, Ground
 from odin_engine.rigging.recognition import Recognition
 from odin_engine.rigging.skirts import find_gown
 from odin_engine.rigging.things import GRIP_M, RECOGNISED, judge_things
-from odin_engine.rigging.triangles import geodesic_distances, mask_of, ramp
+from odin_engine.rigging.triangles import geodesic_distances, group_means, mask_of, ramp
 
 APART_M, LONGEST_CHAIN = 0.15, 8
 """A separate object belongs to the person if it is this near, or near one of a chain of objects that is."""
@@ -29,10 +29,11 @@ LEAST_LOOSE_RAG_M2 = 0.03
 """A smaller piece that hangs on no prop would float in the air as scenery, and is left to the person."""
 RECOGNISED_GAP_M = (0.015, 0.03)
 """The network's edges are blurred, so it is believed only of what is this far off the skin."""
-PANEL_SMOOTHING_M, PANEL_RAD = 0.01, 0.04
-"""On a flat face, normals stray less than the second from their mean over the first. Cloth's stray more."""
-LEAST_PANEL_M2, PANEL_GAP_M = 0.03, 0.055
-"""It is half a seat or more, and somewhere further from the skin than a jacket is."""
+PANEL_RAD, PLANAR = 0.06, 0.985
+"""On a flat face, normals stray less than the first from those around them, and their mean is as long as the
+second. A person's back is as smooth, but more curved."""
+LEAST_PANEL_M2, PANEL_ALOOF, PANEL_GAP_M = 0.03, 0.1, 0.055
+"""It is half a seat or more, and this share of it is further from the skin than a jacket is."""
 BESIDE_PROP_M = 0.25
 """Within this of a prop, along the surface, what stands off the body is more likely the prop than a fold."""
 SEAM_M, CREASE_DISCOUNT = 0.03, 0.9
@@ -87,15 +88,15 @@ def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.
 
 def _panels(graph: Graph, gaps: np.ndarray, props: Bool[np.ndarray, " nodes"]) -> Bool[np.ndarray, " nodes"]:
     """Flat faces that lead on from a prop, as a chair's do. The fit sinks into them, so gaps say little."""
-    strays = graph.normals - graph.smoothed(graph.normals, np.ones(len(graph)), PANEL_SMOOTHING_M)
+    strays = graph.normals - graph.blurred(graph.normals)
     face = graph.components_of(graph.meshed & (lengths(strays) < PANEL_RAD))
-    flat = (np.bincount(face, graph.areas)[face] > LEAST_PANEL_M2) & np.isin(face, face[gaps > PANEL_GAP_M])
+    *normal, aloof = (group_means(own, face, graph.areas) for own in (*graph.normals.T, gaps > PANEL_GAP_M))
+    flat = (lengths(np.column_stack(normal)) > PLANAR) & (aloof > PANEL_ALOOF)
+    flat &= np.bincount(face, graph.areas)[face] > LEAST_PANEL_M2
     panels = np.zeros(len(graph), bool)
     for _ in range(2):
-        reach = geodesic_distances(
-            graph.places, graph.edges, np.flatnonzero(props | panels), BESIDE_PROP_M / 2
-        )
-        panels = flat & np.isin(face, face[np.isfinite(reach)])
+        near = within_reach(graph.places[flat], graph.places[props | panels], BESIDE_PROP_M / 2)
+        panels = np.isin(face, face[flat][near])
     return panels
 
 
