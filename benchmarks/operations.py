@@ -50,7 +50,7 @@ class Kernels(TorchDispatchMode):
         super().__init__()
         self.tally = tally
 
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):  # type: ignore[no-untyped-def]
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
         name = function.overloadpacket.__name__
         if name in INDEXING:
             waits = any(index is not None and index.dtype == torch.bool for index in args[1])
@@ -67,7 +67,7 @@ class CountingGpu(PretendGpu):
         super().__init__()
         self.tally = tally
 
-    def __torch_function__(self, function, types, args=(), kwargs=None):  # type: ignore[no-untyped-def]
+    def __torch_function__(self, function, types, args=(), kwargs=None):
         name = function.__name__
         given = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
         from_gpu, own = any(map(on_gpu, given)), Tally()
