@@ -40,6 +40,11 @@ def to_rotvecs(matrices: Matrices) -> Vectors:
     return Rotation.from_matrix(matrices.reshape(-1, 3, 3)).as_rotvec().reshape(matrices.shape[:-1])
 
 
+def squared_up(matrices: Matrices) -> Matrices:
+    """Without single precision's rounding, for which scipy would take the SVD of each. One Newton step."""
+    return matrices @ (1.5 * np.eye(3) - 0.5 * inverse(matrices) @ matrices)
+
+
 def turned(turns: Matrices, vector: Vectors) -> Vectors:
     """One vector by every turn, in one matrix product."""
     return (turns.reshape(-1, 3) @ vector).reshape(turns.shape[:-1])

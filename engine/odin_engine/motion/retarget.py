@@ -6,7 +6,6 @@ directions, since those differ between skeletons by where the joints were put an
 """
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.errors import OdinError
@@ -14,7 +13,7 @@ from odin_engine.geometry.up_axis import Z_UP_FROM
 from odin_engine.geometry.vectors import unit
 from odin_engine.motion.actor import LEGS, Actor
 from odin_engine.motion.feet import has_splayed_legs, levelled_feet
-from odin_engine.motion.kinematics import swing
+from odin_engine.motion.kinematics import squared_up, swing, to_rotvecs
 from odin_engine.motion.matching import match_bones
 from odin_engine.motion.motion import PARENT, Motion
 from odin_engine.motion.reference import (
@@ -50,13 +49,13 @@ def retarget(take: Take, actor: Actor, up: str | None = None) -> Motion:
     relative = [whole["pelvis"]] + [
         whole[_ancestor(name, matched)].swapaxes(1, 2) @ whole[name] for name in names[1:]
     ]
-    poses = Rotation.from_matrix(np.stack(relative, axis=1).reshape(-1, 3, 3)).as_rotvec()
+    poses = to_rotvecs(squared_up(np.stack(relative, axis=1)))
     # Placed by the hips, because skeletons put the pelvis anywhere from the crotch to the navel.
     hips = [leg[0] for leg in LEGS]
     between_hips = take.places[:, [matched[hip] for hip in hips]].mean(axis=1)
     to_pelvis = actor["pelvis"] - np.mean([actor[hip] for hip in hips], axis=0)
     pelvis_m = between_hips * (actor.leg_m / _leg_length(take, matched)) + whole["pelvis"] @ to_pelvis
-    motion = Motion(names, poses.reshape(-1, len(names), 3), pelvis_m, take.rate)
+    motion = Motion(names, poses, pelvis_m, take.rate)
     return motion.turned(to_z_up)
 
 

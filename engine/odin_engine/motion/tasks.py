@@ -14,7 +14,7 @@ from odin_engine.motion import files
 from odin_engine.motion.actor import Actor
 from odin_engine.motion.archives import GENDERS, MODELS, check_clip
 from odin_engine.motion.contacts import lock
-from odin_engine.motion.kinematics import to_rotvecs
+from odin_engine.motion.kinematics import squared_up, to_rotvecs
 from odin_engine.motion.motion import Motion
 from odin_engine.motion.retarget import retarget
 from odin_engine.motion.take import Take
@@ -45,7 +45,7 @@ def _for_scene(motion: Motion, actor: Actor) -> MotionArrays:
 
 
 def _from_scene(arrays: Arrays, actor: Actor, rate: float) -> Motion:
-    poses = to_rotvecs(arrays["rotations"])
+    poses = to_rotvecs(squared_up(arrays["rotations"]))
     return Motion(actor.names, poses, arrays["pelvis_m"], rate).turned(Z_UP_FROM["Y"])
 
 
