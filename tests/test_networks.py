@@ -1,6 +1,5 @@
 """How the networks are run: as one graph, in reduced precision, cut short, and with a part left out."""
 
-import numpy as np
 import pytest
 import torch
 from people import person
@@ -93,6 +92,6 @@ def test_an_ablated_network_comes_back_from_its_file_without_that_part(part, net
     save_denoiser(ablated, tmp_path / "ablated.safetensors")
     loaded, points = load_denoiser(tmp_path / "ablated.safetensors", CPU).requires_grad_(False), cloud()
     first, second = (diffused(loaded, points, noise(2, seed)) for seed in range(2))
-    assert type(network) is CompactDenoiser and np.isfinite(first).all()
+    assert type(network) is CompactDenoiser and first.isfinite().all()
     assert torch.equal(first, second) == (part == "diffusion")
     assert apart_mm(first, diffused(network, points, noise(2))) > (0 if part == "diffusion" else 50)
