@@ -1,9 +1,10 @@
 """How close a character that is made from a noisy cloud comes to the figure, with and without the resampler.
 
-    python -m benchmarks.cloud_characters [--every 12]
+    python -m benchmarks.cloud_characters [--every 6] [--meshes FOLDER]
 
 The scans and the measures are those of ../shared/tools/score_character.py. Each is given as 20,000 points
 with 3 mm of noise, from all sides and from the front alone. The scorer needs scikit-image.
+So a pose costs two registrations, four characters and the scorer's own work: about 20 CPU seconds.
 """
 
 import argparse
@@ -59,7 +60,7 @@ def characters(cloud):
         yield label, mesh | {"rest": mesh["points"]}, rigged
 
 
-def score_case(path, every, rows):
+def score_case(path, every, rows, folder):
     case = dict(np.load(path))
     rest, faces, rng = case["rest"].astype(float), case["faces"], np.random.default_rng(0)
     colours = scorer.outfit(rest)
@@ -67,10 +68,14 @@ def score_case(path, every, rows):
     truth = scorer.Skin(standing.vertices, standing.faces, scorer.colours_of(standing))
     whole = odin.Scan(np.array(standing.vertices), np.array(standing.faces))
     rest_frames = odin.register(whole, odin.Options(fingers=True)).best.joint_frames
-    for pose in case["poses"][::every]:
+    for number, pose in list(enumerate(case["poses"]))[::every]:
         scan = scorer.scan_of(pose.astype(float), faces, colours, rng)[0]
         for sides in ("all sides", "one side"):
             for label, character, rigged in characters(cloud_of(scan, sides == "one side", rng)):
+                if folder:
+                    shown = {"vertex_colors": character["colours"], "process": False}
+                    mesh = trimesh.Trimesh(character["rest"], character["faces"], **shown)
+                    mesh.export(folder / f"{path.stem} {number}, {sides}, {label}.ply")
                 fit = {key: rigged[key] for key in ("rest_joints", "joint_frames")}
                 rows[f"{sides}, {label}"].append(
                     scorer.measure(character, fit, rest_frames, truth, scan.vertices)
@@ -81,15 +86,20 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--every", type=int, default=12, help="take every Nth pose")
-    every, rows = parser.parse_args().every, defaultdict(list)
+    parser.add_argument("--every", type=int, default=6, help="take every Nth pose")
+    parser.add_argument("--meshes", type=Path, help="save each character in this folder")
+    request, rows = parser.parse_args(), defaultdict(list)
+    if request.meshes:
+        request.meshes.mkdir(exist_ok=True)
     for name in scorer.DEFAULT_CASES:
-        score_case(SHARED / f"cases/{name}.npz", every, rows)
+        score_case(SHARED / f"cases/{name}.npz", request.every, rows, request.meshes)
     for label, found in rows.items():
         means = (
             f"{key} {np.mean([row[key] for row in found]):{form}}" for key, form in scorer.MEASURES.items()
         )
-        print(f"{label:22} {len(found)} poses ", *means)
+        print(
+            f"{label:22} {len(found)} poses ", *means, f" worst {max(row['distance'] for row in found):.2f}"
+        )
 
 
 if __name__ == "__main__":

@@ -3,8 +3,13 @@ import pytest
 import trimesh
 from scipy import ndimage
 
+from odin_engine.body.asset import load_body
+from odin_engine.rigging.fitted import FittedBody
+from odin_engine.rigging.paint import lenders
+from odin_engine.surfacing.drape import draped
 from odin_engine.surfacing.level_set import zero_surface
 from odin_engine.surfacing.poisson import reconstruct
+from tests.blender.made_up import hypothesis
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -26,3 +31,30 @@ def test_a_tilted_ring_is_reconstructed_to_a_fraction_of_a_cell():
     assert np.quantile(abs(np.hypot(np.hypot(x, y) - 0.2, z) - 0.05), 0.99) < 0.001
     surface = trimesh.Trimesh(vertices, triangles, process=False)
     assert surface.volume == pytest.approx(ring.volume, rel=0.01)
+
+
+@pytest.fixture(scope="module")
+def body():
+    return FittedBody.of(hypothesis(fingers=True), load_body(True))
+
+
+def test_an_unseen_seat_is_spanned_as_by_cloth_and_nothing_else_moves(body):
+    rest, hips = body.size * body.bare_rest, body.pose.rest_joints[body.joint("left_hip")]
+    x, y, z = (body.bare_rest - hips * (0, 1, 1)).T
+    moved = draped(rest, body.faces, z < 0, body)
+    seat = (abs(y + 0.03) < 0.015) & (z < -0.04)
+    before, after = (each[seat & (abs(x) < 0.002), 2].min() - each[seat, 2].min() for each in (rest, moved))
+    assert after < before / 2
+    still = (z >= 0) | (y < -0.25) | body.in_part("head")
+    assert moved[still] == pytest.approx(rest[still])
+
+
+def test_an_unseen_back_takes_the_hem_of_the_front_but_not_its_badge(body):
+    x, y, z = (body.bare_rest - body.pose.rest_joints[body.joint("spine1")]).T
+    hem = np.where(y[:, None] > 0, (1.0, 0, 0), (0, 0, 1))
+    colours = np.where((np.hypot(x, y - 0.12) < 0.04)[:, None], 1, hem)
+    covering = np.where(z > 0, np.arange(len(z)), -1)
+    found = lenders(body, covering, covering, np.zeros(2, bool), colours)
+    back = (z < -0.01) & (abs(y) > 0.025) & (abs(y) < 0.2)
+    assert found[back].min() >= 0
+    assert np.array_equal(colours[found[back]], hem[back])

@@ -11,9 +11,11 @@ from scipy.spatial import cKDTree
 from odin_engine.pipeline.stored import body_of, restore
 from odin_engine.progress import Progress, silent, within
 from odin_engine.rigging.bind import bind_scan
+from odin_engine.rigging.fitted import FittedBody
 from odin_engine.scan import Scan
 from odin_engine.schema.arrays import FitArrays
 from odin_engine.schema.options import Options
+from odin_engine.surfacing.drape import blended, draped
 from odin_engine.surfacing.surface import surface_of
 
 BLENDED = 8
@@ -35,14 +37,16 @@ def close_cloud(
     surface = surface_of(cloud, fit, body, options.device, within(report, 0, 0.85))
     report("Completing what was not seen", 0.85)
     character = bind_scan(surface, fit, body).character
-    points = (character.rest - fit.rest_joints[0]) @ fit.joint_frames[0, :3, :3].T + fit.joints[0]
+    faces, rebuilt = character.faces, character.source < 0
+    rest = draped(character.rest, faces, rebuilt, FittedBody.of(fit, body))
+    points = (rest - fit.rest_joints[0]) @ fit.joint_frames[0, :3, :3].T + fit.joints[0]
     gaps, nearest = cKDTree(cloud.points).query(points, BLENDED)
     shares = np.exp(-((gaps / (FADE_M * fit.scale)) ** 2)).astype(np.float32) / BLENDED
     mesh = {
         "points": points,
-        "faces": character.faces,
+        "faces": faces,
         "joints": character.joints,
         "weights": character.weights,
     }
-    colours = {} if character.colours is None else {"colours": character.colours}
+    colours = {} if character.colours is None else {"colours": blended(character.colours, faces, rebuilt)}
     return mesh | colours | {"nearest": nearest.astype(np.int32), "shares": shares}

@@ -15,6 +15,8 @@ COLOUR_REACH_M = 0.6
 """In choosing a donor, the whole range of a colour channel counts as this distance."""
 MIRRORING_M = (0.05, 0.12)
 """Between these distances from the scan, the other side of the body takes over as the model."""
+RING_M = 0.025
+"""As wide as the body's largest quads, so that no ring is empty."""
 SEEN_HAND, SKIN_TONE = 0.7, 0.2
 """A hand keeps the colours that lay on it if this share of it showed, or if they are this near the face's.
 Otherwise they were a pocket's."""
@@ -32,6 +34,7 @@ def lenders(
     `covering` is the one that the character keeps over it, and `lying_on` the one that the scan had there.
     """
     found = covering[cKDTree(body.bare_rest).query(body.bare_rest * [-1, 1, 1])[1]]
+    found = np.where(found >= 0, found, _around_the_limb(body, covering, colours))
     head = body.pose.rest_joints[body.joint("head")]
     face = lying_on[body.in_part("head") & (body.bare_rest[:, 2] > head[2] + 0.06) & (lying_on >= 0)]
     for hand in body.hands[lost_hands]:
@@ -44,9 +47,24 @@ def lenders(
                 models = lying_on[seen]
                 found[seen] = np.where(lengths(colours[models] - tone) < SKIN_TONE, models, -1)
         if len(models):
-            typical = models[lengths(colours[models] - np.median(colours[models], 0)).argmin()]
-            found[hand & (found < 0)] = typical
+            found[hand & (found < 0)] = _typical(models, colours)
     return found
+
+
+def _around_the_limb(
+    body: FittedBody, covering: Int[np.ndarray, " verts"], colours: Float[np.ndarray, "points 3"]
+) -> Int[np.ndarray, " verts"]:
+    """Hems and cuffs go level around a trunk or a limb, so unseen skin takes its ring's usual colour."""
+    found, arms = np.full(len(covering), -1), body.weight_below("left_shoulder", "right_shoulder") > 0.5
+    steps = np.floor(np.where(arms, body.bare_rest[:, 0], body.bare_rest[:, 1]) / RING_M)
+    rings = np.where(body.in_part("head"), np.nan, 2 * steps + arms)
+    for ring in np.unique(rings[(covering >= 0) & np.isfinite(rings)]):
+        found[rings == ring] = _typical(covering[(rings == ring) & (covering >= 0)], colours)
+    return found
+
+
+def _typical(models: Int[np.ndarray, " models"], colours: Float[np.ndarray, "points 3"]) -> int:
+    return int(models[lengths(colours[models] - np.median(colours[models], 0)).argmin()])
 
 
 def donors(

@@ -1,7 +1,7 @@
 """From a cloud and its fit to a mesh of what the scanner saw."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from scipy.spatial import cKDTree
 
 from odin_engine.body.model import BodyModel
@@ -22,6 +22,8 @@ EVEN_POINTS, CELL_M = 80_000, 0.005
 NEIGHBOURS = 8
 SEEN_WITHIN_M = 0.012
 """The surface is kept this near to the cloud. Farther off, it is only the reconstruction's guess."""
+TORN_EDGE_M = 0.018
+"""Cut back from each rim: what the surface was kept beyond the cloud, and two deviations of noise."""
 COVER_HEIGHTS_M, COVER_REACH_M = (0, 0.03, 0.06), 0.02
 """Skin is covered if the cloud passes this near it, or near a spot above it where clothes would be."""
 COLOURS_BLENDED, BLUR_M = 8, 0.003
@@ -59,10 +61,22 @@ def surface_through(cloud: Scan, points: Points, normals: Points, body: FittedBo
     seen = np.isfinite(
         tree.query(vertices, distance_upper_bound=max(SEEN_WITHIN_M, np.median(gaps[:, -1])))[0]
     )
+    seen &= ~_at_torn_edge(vertices, faces, seen, body)
     faces = _without_crumbs(vertices, faces[seen[faces].all(1)], body)
     used = mask_of(faces, len(vertices))
     placed = body.origin + body.size * vertices[used]
     return Scan(placed, (np.cumsum(used) - 1)[faces], _colours_on(cloud, placed, body.size))
+
+
+def _at_torn_edge(
+    vertices: Points, faces: Faces, seen: Bool[np.ndarray, " verts"], body: FittedBody
+) -> Bool[np.ndarray, " verts"]:
+    """Where the cloud ends, it curls toward whatever touched or hid it there, and has some of its colour."""
+    rim = vertices[mask_of(faces[~seen[faces].all(1)], len(vertices)) & seen]
+    # A face, a finger or a held thing has no width to spare.
+    fine = body.weight_below("head", "left_wrist", "right_wrist", "left_ankle", "right_ankle") > 0.5
+    rim = rim[~fine[cKDTree(body.posed).query(rim)[1]]]
+    return np.isfinite(cKDTree(rim).query(vertices, distance_upper_bound=TORN_EDGE_M)[0])
 
 
 def _uncovered(
