@@ -86,3 +86,15 @@ def test_a_chair_with_no_floor_under_it_stays_put():
     scenery = register(scan, Options(skin=True)).binding.scenery
     stays, count = np.isin(np.arange(len(scan.points)), scenery.source), len(truth.vertices)
     assert stays[count:].mean() > 0.95 and stays[:count].mean() < 0.01
+
+
+def test_a_pole_in_both_hands_is_whole_and_goes_with_one():
+    truth = person(posture("astride", "carrying", "carrying", 0.6))
+    left, right = (truth.joints[SMPLH_NAMES.index(f"{side}_middle1")] for side in ("left", "right"))
+    ends = np.array([right + 1.2 * (right - left), left + 1.2 * (left - right)]) - [0, 0.03, 0]
+    pole = trimesh.creation.cylinder(0.018, segment=ends).subdivide_to_size(0.02)
+    scan = with_objects(truth.mesh(), trimesh.Trimesh(pole.vertices, pole.faces))
+    character = register(scan, Options(skin=True, fingers=True)).binding.character
+    held = character.source >= len(truth.vertices)
+    assert held.sum() > 0.95 * (len(scan.points) - len(truth.vertices))
+    assert max(weight_on(character, f"{side}_wrist")[held].mean() for side in ("left", "right")) > 0.99

@@ -53,6 +53,8 @@ class Cut:
     """The body's vertices that the character takes as they are."""
     missing: Bool[np.ndarray, " verts"]
     """Those of limbs that the scan lacks."""
+    veiled: Bool[np.ndarray, " verts"]
+    """Those of legs that a gown hides. Its hem is closed flat instead."""
 
 
 def plan_cut(
@@ -68,14 +70,16 @@ def plan_cut(
     hands, invented = lost_hands(graph, transfer.vertex, body, severed, protected), body.invented
     replaced = invented | body.hands[hands].any(0)
     dropped = (replaced | mask_of(body.edges[invented[body.edges].any(1)], len(invented)))[transfer.vertex]
-    if (missing := missing_limbs(graph, body) | invented).any():
+    veiled = body.in_part("leg") & (transfer.skirt.veil > 0.5)
+    if (missing := missing_limbs(graph, body) & ~veiled | invented).any():
         from_missing = geodesic_distances(body.bare_rest, body.edges, np.flatnonzero(missing), STUMP_M)
         dropped |= np.isfinite(from_missing)[transfer.vertex] & (transfer.trust < STUMP_TRUST)
     dropped |= _left_of_props(graph, transfer, body, on_scenery)
     dropped |= _under_hands(graph, transfer, body, hands, severed) | _stained(graph, transfer, colours)
     dropped |= _opened_cavities(graph, transfer, body, severed)
     dropped |= _bubbles(graph) & severed.any()
-    return Cut(_clearances(graph, transfer, rest, severed, dropped, protected), hands, replaced, missing)
+    clearances = _clearances(graph, transfer, rest, severed, dropped, protected)
+    return Cut(clearances, hands, replaced, missing, veiled)
 
 
 def _opened_cavities(graph: Graph, transfer: Transfer, body: FittedBody, severed: np.ndarray) -> np.ndarray:

@@ -11,6 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from odin_engine.geometry.vectors import lengths
 from odin_engine.rigging.fitted import FittedBody
+from odin_engine.rigging.graph import Graph
+from odin_engine.rigging.skirts import Skirt
 from odin_engine.rigging.slices import Beside
 from odin_engine.rigging.triangles import Points, ramp
 
@@ -45,6 +47,14 @@ def slid(
     rest_facing = (length - crossed) / PULLEY_M + turn / 2 + np.pi * second
     rest_along = np.where(second, crossed / rest_span, 1 - crossed / rest_span)
     return rest_along, rest_facing - facing - turn, np.where(sliding, stretch, 1)
+
+
+def hanging_turn(graph: Graph, skirt: Skirt, body: FittedBody) -> Float[np.ndarray, "3 3"]:
+    """What lets a gown hang straight from the pelvis, as it is, wherever its legs were guessed to be."""
+    back = body.pose.turns[0].T
+    middle = np.average(graph.places, 0, graph.areas * skirt.shares) - body.pose.joints[0]
+    upright = Rotation.align_vectors([0, -1, 0], back @ middle)[0].as_matrix()
+    return upright @ back
 
 
 def gathered(

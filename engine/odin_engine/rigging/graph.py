@@ -11,7 +11,7 @@ from scipy.sparse.linalg import SuperLU
 from scipy.spatial import cKDTree
 
 from odin_engine.geometry.components import components
-from odin_engine.geometry.vectors import dots
+from odin_engine.geometry.vectors import dots, unit
 from odin_engine.rigging.triangles import (
     Edges,
     Faces,
@@ -66,6 +66,12 @@ class Graph:
     @cached_property
     def meshed(self) -> Bool[np.ndarray, " nodes"]:
         return self.normals.any(1)
+
+    @cached_property
+    def concavities(self) -> Float[np.ndarray, " edges"]:
+        """About the angle, in radians, by which the surface bends inward along each edge."""
+        start, end = self.edges.T
+        return dots(self.normals[start] - self.normals[end], unit(self.places[end] - self.places[start]))
 
     def only(self, kept: Bool[np.ndarray, " nodes"]) -> "Graph":
         inside, numbers = kept[self.edges].all(1), np.cumsum(kept) - 1

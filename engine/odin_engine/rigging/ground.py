@@ -26,6 +26,8 @@ FLAT = 0.9
 """The cosine within which a surface lies in a plane."""
 STANDING_M = 0.06
 """A thing that comes this near the ground stands on it. The fitted feet may sink as far into it."""
+BURIED_M = 0.2
+"""A leg that is guessed under a gown may sink less far than this. One under a bust sinks further."""
 ROUGHNESS_M = 0.004
 """How far a floor may rise above its slab."""
 
@@ -40,7 +42,7 @@ class Ground:
         return bool((points @ self.up).min() < self.height + STANDING_M)
 
     def buries(self, points: Points) -> bool:
-        return bool(self.nodes.any() and (points @ self.up).min() < self.height - STANDING_M)
+        return bool(self.nodes.any() and (points @ self.up).min() < self.height - BURIED_M)
 
 
 def find_ground(graph: Graph, body: FittedBody) -> Ground:

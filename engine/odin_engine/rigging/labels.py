@@ -11,7 +11,7 @@ from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
 from odin_engine.geometry.planes import within_reach
-from odin_engine.geometry.vectors import dots, lengths, unit
+from odin_engine.geometry.vectors import lengths
 from odin_engine.rigging.drapery import Bearings, on_one_side, over_hidden_skin, rags
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
@@ -19,7 +19,7 @@ from odin_engine.rigging.ground import CLEAR_OF_BODY_M, ON_BODY_M, Ground
 from odin_engine.rigging.recognition import Recognition
 from odin_engine.rigging.skirts import find_gown
 from odin_engine.rigging.things import GRIP_M, RECOGNISED, judge_things
-from odin_engine.rigging.triangles import geodesic_distances, group_means, mask_of, ramp
+from odin_engine.rigging.triangles import edge_lengths, geodesic_distances, group_means, mask_of, ramp
 
 APART_M, LONGEST_CHAIN = 0.15, 8
 """A separate object belongs to the person if it is this near, or near one of a chain of objects that is."""
@@ -34,6 +34,10 @@ PANEL_RAD, PLANAR = 0.06, 0.985
 second. A person's back is as smooth, but more curved."""
 LEAST_PANEL_M2, PANEL_ALOOF, PANEL_GAP_M = 0.03, 0.1, 0.055
 """It is half a seat or more, and this share of it is further from the skin than a jacket is."""
+ON_FOREARM = 0.6
+"""A held thing that meets the arm, and not the hand, by this share is the forearm's."""
+LET_GO_M = (0.004, 0.015)
+"""Between these distances from a second hand, the surface goes from being its fingers to the thing's."""
 BESIDE_PROP_M = 0.25
 """Within this of a prop, along the surface, what stands off the body is more likely the prop than a fold."""
 SEAM_M, CREASE_DISCOUNT = 0.03, 0.9
@@ -53,19 +57,23 @@ def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.
     bearings = Bearings.of(graph, body)
     gaps, nearest = bearings.gaps, bearings.nearest
     settled = _apart(graph, gaps, ground.nodes | (known > 0))
-    clear, gown = (gaps > CLEAR_OF_BODY_M) & ~settled, find_gown(graph, body, nearest, gaps) & ~settled
+    clear, recognised = (gaps > CLEAR_OF_BODY_M) & ~settled, Recognition(graph, gaps)
+    gown = find_gown(graph, body, nearest, gaps) & ~settled
+    # The network may take a whole gown for a pedestal. If it does not, it can tell what touches the gown.
+    if gown.any() and np.median(recognised.scenery[gown]) < 1 - RECOGNISED:
+        gown &= recognised.scenery < 0.5
     draped = np.maximum(over_hidden_skin(graph, body, bearings), gown)
-    recognised = Recognition(graph, gaps)
     props, holders = judge_things(graph, body, bearings, ground, clear, draped, gown, recognised)
-    on_body = np.where(
-        clear, 0.3, ramp(gaps, CLEAR_OF_BODY_M, ON_BODY_M / 2) * ramp(bearings.facing, 0.2, 0.7)
-    )
-    off_body = ramp(gaps, ON_BODY_M * 2 / 3, CLEAR_OF_BODY_M)
+    on_body, off_body = _on_and_off_body(bearings)
+    if gown.any():
+        # A leg that was only guessed may have been put into a prop, and claims nothing but the gown.
+        unclaimed = (body.doubted & body.in_part("leg"))[nearest] & ~gown
+        draped[unclaimed], off_body[unclaimed] = 0, 1
 
     foreign, beside = props | settled, np.zeros(len(graph))
     if props.any():
         laid_on = on_one_side(graph, body, bearings, foreign) * (holders < 0) * ~gown
-        panels = _panels(graph, gaps, props) * ~gown * (holders < 0)
+        panels = _panels(graph, body, bearings, props) * ~gown * (holders < 0)
         props |= rags(graph, body, bearings, laid_on > 0.5) | panels
         seen = ramp(recognised.scenery, 0.5, RECOGNISED) * ramp(gaps, *RECOGNISED_GAP_M) * ~gown
         laid_on = np.max([laid_on, panels, seen], 0)
@@ -76,22 +84,49 @@ def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.
     piece = graph.components_of(scenery)
     scenery &= np.isin(piece, piece[foreign]) | (np.bincount(piece, graph.areas)[piece] > LEAST_LOOSE_RAG_M2)
     scenery = np.where(known, known > 0, scenery)
+    return Labels(scenery, np.where(scenery, -1, _carriers(graph, body, bearings, holders)))
 
+
+def _on_and_off_body(bearings: Bearings) -> tuple[Float[np.ndarray, " nodes"], Float[np.ndarray, " nodes"]]:
+    """From 0 to 1: how plainly each node is the body's surface, and how plainly it stands off it."""
+    gaps = bearings.gaps
+    on_body = ramp(gaps, CLEAR_OF_BODY_M, ON_BODY_M / 2) * ramp(bearings.facing, 0.2, 0.7)
+    return np.where(gaps > CLEAR_OF_BODY_M, 0.3, on_body), ramp(gaps, ON_BODY_M * 2 / 3, CLEAR_OF_BODY_M)
+
+
+def _carriers(
+    graph: Graph, body: FittedBody, bearings: Bearings, holders: Int[np.ndarray, " nodes"]
+) -> Int[np.ndarray, " nodes"]:
+    """The joint that carries each node of a held thing, down to where it meets the person; or -1."""
+    gaps, nearest, (on_body, off_body) = bearings.gaps, bearings.nearest, _on_and_off_body(bearings)
     rigid = np.full(len(graph), -1)
     for side in np.unique(holders[holders >= 0]):
-        grip = (holders == side) | body.hands[side][nearest] & (gaps < CLEAR_OF_BODY_M)
-        beside = within_reach(graph.places, graph.places[holders == side], GRIP_M) * off_body
-        held = _minimum_cut(graph, np.where(grip, 2, beside - on_body * (1 - beside))) & ~scenery
-        rigid[held] = body.joint(f"{SIDES[side]}_wrist")
-    return Labels(scenery, rigid)
+        hand, thing = body.hands[side][nearest], holders == side
+        # What lies along the forearm, such as a wide sleeve or a shield, leaves the hand free.
+        root = thing & (gaps < gaps[thing].min() + ON_BODY_M)
+        in_hand = (body.in_part("arm")[nearest] & ~hand)[root].mean() < ON_FOREARM
+        grip = thing | in_hand & hand & (gaps < CLEAR_OF_BODY_M)
+        let_go = np.where(body.hands[1 - side][nearest], ramp(gaps, *LET_GO_M), off_body)
+        beside = within_reach(graph.places, graph.places[thing], GRIP_M) * let_go
+        held = _minimum_cut(graph, np.where(grip, 2, beside - on_body * (1 - beside)))
+        rigid[held] = body.joint(f"{SIDES[side]}_{'wrist' if in_hand else 'elbow'}")
+    return rigid
 
 
-def _panels(graph: Graph, gaps: np.ndarray, props: Bool[np.ndarray, " nodes"]) -> Bool[np.ndarray, " nodes"]:
+def _panels(
+    graph: Graph, body: FittedBody, bearings: Bearings, props: Bool[np.ndarray, " nodes"]
+) -> Bool[np.ndarray, " nodes"]:
     """Flat faces that lead on from a prop, as a chair's do. The fit sinks into them, so gaps say little."""
     strays = graph.normals - graph.blurred(graph.normals)
     face = graph.components_of(graph.meshed & (lengths(strays) < PANEL_RAD))
-    *normal, aloof = (group_means(own, face, graph.areas) for own in (*graph.normals.T, gaps > PANEL_GAP_M))
-    flat = (lengths(np.column_stack(normal)) > PLANAR) & (aloof > PANEL_ALOOF)
+    columns = (
+        *graph.normals.T,
+        bearings.gaps > PANEL_GAP_M,
+        body.rest_normals_and_areas[0][bearings.nearest, 2],
+    )
+    *normal, aloof, in_front = (group_means(column, face, graph.areas) for column in columns)
+    # A skirt across a lap is flat too.
+    flat = (lengths(np.column_stack(normal)) > PLANAR) & (aloof > PANEL_ALOOF) & (in_front < 0)
     flat &= np.bincount(face, graph.areas)[face] > LEAST_PANEL_M2
     panels = np.zeros(len(graph), bool)
     for _ in range(2):
@@ -131,9 +166,8 @@ def _minimum_cut(graph: Graph, leaning: Float[np.ndarray, " nodes"]) -> Bool[np.
     if not (leaning > 0).any():
         return leaning > 0
     start, end = graph.edges.T
-    along = graph.places[end] - graph.places[start]
-    concavity = -dots(graph.normals[end] - graph.normals[start], unit(along))
-    costs = SEAM_M * graph.strengths * lengths(along) * (1 - CREASE_DISCOUNT * ramp(concavity, 0, 0.35))
+    spans, creases = edge_lengths(graph.places, graph.edges), ramp(graph.concavities, 0, 0.35)
+    costs = SEAM_M * graph.strengths * spans * (1 - CREASE_DISCOUNT * creases)
     count, nodes, pulls = len(graph), np.arange(len(graph)), leaning * graph.areas
     source, sink = count, count + 1
     rows = np.concatenate([start, end, np.where(pulls > 0, source, nodes)])

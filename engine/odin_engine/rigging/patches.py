@@ -112,7 +112,7 @@ def uncovered_patches(
     bare = (~covered).astype(float)
     for _ in range(2):
         bare = (bare + 2 * mean @ bare) / 3
-    bare = (bare > 0.5) | cut.replaced
+    bare = ((bare > 0.5) | cut.replaced) & ~cut.veiled
     for side in SIDES:
         foot = body.weight_below(f"{side}_ankle") > 0.3
         bare[foot] &= np.average(covered[foot], weights=areas[foot]) < SEEN_FOOT

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
@@ -24,6 +25,12 @@ AROUND_M = (0.6, 0.45)
 """Along the cloth from where it spans the legs, it stops counting as a skirt between these distances."""
 SAG_M, FLARE = 0.03, 0.6
 """A skirt sinks no further between the legs, and stands out by no more than this share of its drop."""
+SEEN_LEGS = (0.5, 0.35)
+"""Between these shares of their skin on the scan, legs go from showing through a gown to being hidden."""
+DETOUR = 1.25
+"""Metres along a gown to a metre of drop, at most."""
+CREASE_RAD = 0.2
+"""Between two nodes. The ridge of a fold, which runs from waist to hem, bends less."""
 OUTWARD = 0.4
 """The cosine within which a surface faces away from the legs. The ridge of every fold does."""
 UPRIGHT = 0.7
@@ -42,6 +49,8 @@ class Skirt:
     """From 0 to 1: how far each node is part of it."""
     hem_m: float = 0.0
     """Its lowest height on the resting body."""
+    veil: float = 0.0
+    """From 0 to 1: how far it is a gown that hides the legs, so that the fit only guessed them."""
 
     def beside(self, places: Points, skin: Points, body: FittedBody) -> Beside:
         """For its nodes among `places`. `skin` is the body in their pose."""
@@ -107,31 +116,37 @@ def _spanning(
     return spanning, float(levels[breaks[0] - 1 if len(breaks) else -1])
 
 
+def _upright(body: FittedBody) -> Float[np.ndarray, " 3"] | None:
+    """From the knees to the neck, if the person stands."""
+    hips, knees = (
+        body.pose.joints[[body.joint(f"{side}_{name}") for side in SIDES]] for name in ("hip", "knee")
+    )
+    up = unit(body.pose.joints[body.joint("neck")] - knees.mean(0))
+    return up if (unit(hips - knees) @ up).min() > UPRIGHT else None
+
+
 def find_gown(
     graph: Graph, body: FittedBody, vertex: Int[np.ndarray, " nodes"], gaps: Float[np.ndarray, " nodes"]
 ) -> Bool[np.ndarray, " nodes"]:
     """The skirt of someone who stands, however wide, as told from the scenery that it may touch.
 
-    It is what can be reached from the hips over surface that faces away from the legs, or down. A pillar's
-    far side faces away too, but its flanks and its top do not.
+    It is what can be reached by going down from the hips, over surface that faces away from the legs and has
+    no crease, and then its underside. A pillar's far side faces away too, but is reached by a detour.
     """
-    hips, knees = ([body.joint(f"{side}_{name}") for side in SIDES] for name in ("hip", "knee"))
-    joints = body.pose.joints
-    up = unit(joints[body.joint("neck")] - joints[knees].mean(0))
-    stands = (unit(joints[hips] - joints[knees]) @ up).min() > UPRIGHT
-    if not stands or _spanning(graph, body, vertex, gaps, in_front=True)[1] is None:
+    joints, up = body.pose.joints, _upright(body)
+    if up is None or _spanning(graph, body, vertex, gaps, in_front=True)[1] is None:
         return np.zeros(len(graph), bool)
     beside = Slices.of(body, body.pose.rest_joints[0, 1], body.bare_rest[:, 1].min()).beside(
         graph.places, body.bare_posed
     )
     out, depths = beside.out, (joints[0] - graph.places) @ up
     outward = dots(graph.normals, unit(out - (out @ up)[:, None] * up)) > OUTWARD
-    hanging = (outward | (graph.normals @ up < -UPRIGHT)) & (depths > 0)
-    sheet, at_hips = (
-        graph.components_of(hanging),
-        body.bare_rest[vertex, 1] > body.pose.rest_joints[hips[0], 1] - CROTCH_M,
-    )
-    return hanging & np.isin(sheet, sheet[at_hips & (gaps < ALOOF_M) & ~body.in_part("arm")[vertex]])
+    smooth = (outward & (depths > 0))[graph.edges].all(1) & (graph.concavities < CREASE_RAD)
+    at_hips = body.bare_rest[vertex, 1] > body.pose.rest_joints[body.joint("left_hip"), 1] - CROTCH_M
+    at_hips &= (gaps < ALOOF_M) & ~body.in_part("arm")[vertex] & (depths > 0)
+    gown = geodesic_distances(graph.places, graph.edges[smooth], np.flatnonzero(at_hips)) < DETOUR * depths
+    sheet = graph.components_of(gown | (graph.normals @ up < -UPRIGHT))
+    return np.isin(sheet, sheet[gown])
 
 
 def find_skirt(
@@ -146,7 +161,15 @@ def find_skirt(
     sources = np.flatnonzero(spanning & (heights > hem - LEVEL_M))
     reach = geodesic_distances(graph.places, edges, sources, AROUND_M[0]).clip(max=AROUND_M[0])
     above_hem = ramp(heights + 4 * (gaps - SPANNING_GAP_M).clip(0), hem - 2 * LEVEL_M, hem - LEVEL_M)
-    return Skirt(ramp(reach, *AROUND_M) * above_hem * ramp(heights, hips + 0.06, hips - 0.08), hem)
+    legs = body.in_part("leg") & body.exposed
+    seen = np.average(
+        within_reach(body.bare_posed[legs], graph.places, SPANNING_GAP_M), weights=body.areas[legs]
+    )
+    is_gown = (
+        hem < body.pose.rest_joints[body.joint("left_knee"), 1] - 3 * LEVEL_M and _upright(body) is not None
+    )
+    shares = ramp(reach, *AROUND_M) * above_hem * ramp(heights, hips + 0.06, hips - 0.08)
+    return Skirt(shares, hem, is_gown * float(ramp(seen, *SEEN_LEGS)))
 
 
 def _stand_out(depths: Float[np.ndarray, " nodes"], across: Bool[np.ndarray, " nodes"]) -> np.ndarray:

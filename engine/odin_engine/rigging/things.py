@@ -44,26 +44,39 @@ def judge_things(
     gown: np.ndarray,
     recognised: Recognition,
 ) -> tuple[Bool[np.ndarray, " nodes"], Int[np.ndarray, " nodes"]]:
-    """Which clear nodes are props, and for each the side whose hand holds it, or -1. The rest are worn."""
+    """Which clear nodes are props, and for each the side whose hand holds it, or -1. The rest are worn.
+
+    What is in both hands goes with one, so that it stays whole.
+    """
     props, holders, thing = np.zeros(len(graph), bool), np.full(len(graph), -1), graph.components_of(clear)
     above_waist = ((body.weight_below("spine1") > 0.5) & ~body.in_part("arm"))[bearings.nearest]
+    in_both_hands = False
     for number in np.flatnonzero(np.bincount(thing, graph.areas * clear) > LEAST_PROP_M2):
         nodes = thing == number
         is_drapery = np.average(draped[nodes], weights=graph.areas[nodes]) > DRAPERY
         if bearings.gaps[nodes].max() < (DRAPED_M[0] if is_drapery else LEAST_REACH_M):
             continue
         is_gown = np.average(gown[nodes], weights=graph.areas[nodes]) > MOSTLY_GOWN
-        if is_gown or _enclosure(graph.only(nodes), body) > ENCLOSING:
+        is_clothing = np.average(recognised.person[nodes], weights=graph.areas[nodes]) > RECOGNISED
+        if is_gown or is_clothing or _enclosure(graph.only(nodes), body) > ENCLOSING:
             continue
         area, stands = graph.areas[nodes].sum(), ground.bears(graph.places[nodes])
         side = _holder(graph, nodes, bearings, body)
         is_staff = area < LARGEST_STAFF_M2 and np.ptp(graph.places[nodes] @ ground.up) > LONGEST_BAG_M
         if side is not None and (is_staff if stands else area < LARGEST_CARRIED_M2):
             holders[nodes] = side
-        elif np.average(recognised.person[nodes], weights=graph.areas[nodes]) < RECOGNISED:
+            in_both_hands |= _grips(graph, nodes, body, 1 - side)
+        else:
             on_back = graph.areas[nodes & above_waist].sum() > area / 2
             props[nodes] = stands or area > (LARGEST_CARRIED_M2 if on_back else LARGEST_ON_LIMB_M2)
+    if in_both_hands:
+        held = holders >= 0
+        holders[held] = np.bincount(holders[held], graph.areas[held]).argmax()
     return props, holders
+
+
+def _grips(graph: Graph, nodes: np.ndarray, body: FittedBody, side: int) -> bool:
+    return bool(within_reach(body.bare_posed[body.hands[side]], graph.places[nodes], GRIP_M).any())
 
 
 def _enclosure(thing: Graph, body: FittedBody) -> float:
@@ -88,6 +101,5 @@ def _holder(graph: Graph, nodes: np.ndarray, bearings: Bearings, body: FittedBod
     is_flap = (
         before_both or is_long or shares @ (bearings.facing * graph.meshed > 0.5)[nodes] > MOSTLY_OUTWARD
     )
-    is_gripped = within_reach(body.bare_posed[body.hands[side]], graph.places[nodes], GRIP_M).any()
     least = BY_ARM if is_flap else BY_HIP if graph.meshed[nodes].any() else (BY_ARM + BY_HIP) / 2
-    return side if is_gripped and sum(by_arm) > least else None
+    return side if _grips(graph, nodes, body, side) and sum(by_arm) > least else None

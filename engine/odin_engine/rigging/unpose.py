@@ -4,8 +4,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.sparse import diags
 
-from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.gathering import gathered
+from odin_engine.rigging.fitted import SIDES, FittedBody
+from odin_engine.rigging.gathering import gathered, hanging_turn
 from odin_engine.rigging.triangles import Points, factorised, summed
 from odin_engine.rigging.weights import Transfer
 
@@ -39,6 +39,11 @@ def unposing_motions(
         shares = transfer.skirt.shares[draped, None]
         riding[draped] += shares * (places - riding[draped])
         back[draped] += shares[..., None] * (steps - back[draped])
+        turn = hanging_turn(graph, transfer.skirt, body)
+        below_hips = np.any([body.pose.below(body.joint(f"{side}_hip")) for side in SIDES], 0)
+        shares = transfer.skirt.veil * (weights @ below_hips)[:, None]
+        riding += shares * ((graph.places - body.pose.joints[0]) @ turn.T + body.pose.rest_joints[0] - riding)
+        back += shares[..., None] * (turn - back)
 
     start, end = graph.edges.T
     turned = np.einsum("nab,nb->na", back[start] + back[end], graph.places[start] - graph.places[end]) / 2

@@ -1,6 +1,6 @@
 """Each node's spot on the body, and its weights: the body's where the two agree, and harmonic elsewhere."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -151,7 +151,7 @@ def transfer_weights(
     # The legs themselves may show under it.
     is_skin = ramp(gaps, 0.025, 0.012) * ramp(dots(graph.normals, body.normals[vertex]), 0.3, 0.7)
     firm, hanging = (trust > 0.05) & (skirt.shares < 0.5), skirt.shares > 0.3
-    skirt = Skirt(skirt.shares * (1 - is_skin) * ~is_rigid, skirt.hem_m)
+    skirt = replace(skirt, shares=skirt.shares * (1 - is_skin * (1 - skirt.veil)) * ~is_rigid)
     in_arms = body.in_part("arm")[vertex][graph.edges].any(1)
     bridges = torn(vertex) & (firm[graph.edges].any(1) & ~hanging[graph.edges].any(1) | in_arms)
 
