@@ -103,8 +103,8 @@ def _carriers(
     for side in np.unique(holders[holders >= 0]):
         hand, thing = body.hands[side][nearest], holders == side
         # What lies along the forearm, such as a wide sleeve or a shield, leaves the hand free.
-        root = thing & (gaps < gaps[thing].min() + ON_BODY_M)
-        in_hand = (body.in_part("arm")[nearest] & ~hand)[root].mean() < ON_FOREARM
+        root = thing & (gaps < max(gaps[thing].min(), CLEAR_OF_BODY_M) + ON_BODY_M)
+        in_hand = (body.in_part("arm") & ~body.hands.any(0))[nearest[root]].mean() < ON_FOREARM
         grip = thing | in_hand & hand & (gaps < CLEAR_OF_BODY_M)
         let_go = np.where(body.hands[1 - side][nearest], ramp(gaps, *LET_GO_M), off_body)
         beside = within_reach(graph.places, graph.places[thing], GRIP_M) * let_go

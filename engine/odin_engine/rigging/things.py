@@ -10,7 +10,7 @@ from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import ON_BODY_M, Ground
 from odin_engine.rigging.recognition import Recognition
-from odin_engine.rigging.triangles import quick_tree
+from odin_engine.rigging.triangles import geodesic_distances, quick_tree
 
 ENCLOSING = 0.62
 """The share of all directions from a bone in which a garment lies. A seat with a back fills about half."""
@@ -30,6 +30,9 @@ LONGEST_BAG_M = 0.5
 """What lies along more of a leg than this is drapery, and a staff is taller."""
 DRAPERY = 0.12
 """A thing of which this share lies over hidden skin is a fold of a robe, unless it reaches further."""
+BETWEEN_HANDS_M, FINGER_M = 0.7, 0.01
+"""Along a pole from hand to hand is less than the first, and by way of the arms is twice that. Within the
+second of the skin, the surface is a finger's."""
 RECOGNISED = 0.8
 """The network is believed when it is this sure."""
 
@@ -44,13 +47,9 @@ def judge_things(
     gown: np.ndarray,
     recognised: Recognition,
 ) -> tuple[Bool[np.ndarray, " nodes"], Int[np.ndarray, " nodes"]]:
-    """Which clear nodes are props, and for each the side whose hand holds it, or -1. The rest are worn.
-
-    What is in both hands goes with one, so that it stays whole.
-    """
+    """Which clear nodes are props, and for each the side whose hand holds it, or -1. The rest are worn."""
     props, holders, thing = np.zeros(len(graph), bool), np.full(len(graph), -1), graph.components_of(clear)
     above_waist = ((body.weight_below("spine1") > 0.5) & ~body.in_part("arm"))[bearings.nearest]
-    in_both_hands = False
     for number in np.flatnonzero(np.bincount(thing, graph.areas * clear) > LEAST_PROP_M2):
         nodes = thing == number
         is_drapery = np.average(draped[nodes], weights=graph.areas[nodes]) > DRAPERY
@@ -65,18 +64,26 @@ def judge_things(
         is_staff = area < LARGEST_STAFF_M2 and np.ptp(graph.places[nodes] @ ground.up) > LONGEST_BAG_M
         if side is not None and (is_staff if stands else area < LARGEST_CARRIED_M2):
             holders[nodes] = side
-            in_both_hands |= _grips(graph, nodes, body, 1 - side)
         else:
             on_back = graph.areas[nodes & above_waist].sum() > area / 2
             props[nodes] = stands or area > (LARGEST_CARRIED_M2 if on_back else LARGEST_ON_LIMB_M2)
-    if in_both_hands:
-        held = holders >= 0
-        holders[held] = np.bincount(holders[held], graph.areas[held]).argmax()
-    return props, holders
+    return props, _in_one_hand(graph, bearings, holders)
 
 
-def _grips(graph: Graph, nodes: np.ndarray, body: FittedBody, side: int) -> bool:
-    return bool(within_reach(body.bare_posed[body.hands[side]], graph.places[nodes], GRIP_M).any())
+def _in_one_hand(
+    graph: Graph, bearings: Bearings, holders: Int[np.ndarray, " nodes"]
+) -> Int[np.ndarray, " nodes"]:
+    """What leads from one hand's thing to the other's is one thing, and goes whole with the larger part."""
+    if not ((holders == 0).any() and (holders == 1).any()):
+        return holders
+    left, right = (
+        geodesic_distances(graph.places, graph.edges, np.flatnonzero(holders == side), BETWEEN_HANDS_M)
+        for side in range(len(SIDES))
+    )
+    if (way := left + right).min() > BETWEEN_HANDS_M:
+        return holders
+    held, between = holders >= 0, (way < way.min() + ON_BODY_M) & (bearings.gaps > FINGER_M)
+    return np.where(held | between, np.bincount(holders[held], graph.areas[held]).argmax(), -1)
 
 
 def _enclosure(thing: Graph, body: FittedBody) -> float:
@@ -101,5 +108,6 @@ def _holder(graph: Graph, nodes: np.ndarray, bearings: Bearings, body: FittedBod
     is_flap = (
         before_both or is_long or shares @ (bearings.facing * graph.meshed > 0.5)[nodes] > MOSTLY_OUTWARD
     )
+    is_gripped = within_reach(body.bare_posed[body.hands[side]], graph.places[nodes], GRIP_M).any()
     least = BY_ARM if is_flap else BY_HIP if graph.meshed[nodes].any() else (BY_ARM + BY_HIP) / 2
-    return side if _grips(graph, nodes, body, side) and sum(by_arm) > least else None
+    return side if is_gripped and sum(by_arm) > least else None
