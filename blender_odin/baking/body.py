@@ -15,7 +15,7 @@ from ..errors import UserError
 from ..rig.bones import ROOT
 from ..rig.correctives import corrective_amounts, hold_correctives
 from ..rig.editing import need_bones
-from ..rig.members import body_of, deform_with, place_in_rig
+from ..rig.members import body_of, deform_with, members, place_in_rig
 from ..rig.placing import applied_transform
 from ..rig.pose import write_pose
 from ..rig.record import Record
@@ -28,9 +28,17 @@ from ..scene.geometry import signature
 from ..scene.meshes import mesh_in
 from ..scene.pieces import Piece, pieces
 from ..scene.splats import add_splats, has_splats, read_splats
+from ..scene.stitching import REBUILT
 from ..work import Work
 from .maps import read_maps
 from .onto_body import DISTANCES, FITTED_PLACE, bake_onto_body
+from .rest_mesh import is_cloud, rest_mesh
+
+
+def rebuilt_scan(rig: Object) -> list[Object]:
+    """The rigged scan if any of it was rebuilt. The scan itself would print a hand on the hip it lay on."""
+    rigged = [each for each in members(rig, "scan") if not is_cloud(each)]
+    return rigged if any(REBUILT in mesh_in(each).attributes for each in rigged) else []
 
 
 def bake_body(context: Context, rig: Object, scan: list[Object], resolution: int) -> Work[dict[str, bytes]]:
@@ -42,13 +50,28 @@ def bake_body(context: Context, rig: Object, scan: list[Object], resolution: int
     record = Record.load(rig)
     with new_job_folder() as name:
         folder = Path(name)
-        if signature(context, scan) != record.scan_signature:
-            np.save(folder / DISTANCES, record.distances[record.chosen])
-        body = _send_copies(context, rig, record, scan, folder)
+        if scan == rebuilt_scan(rig):
+            body = _send_at_rest(context, rig, scan, folder)
+        else:
+            if signature(context, scan) != record.scan_signature:
+                np.save(folder / DISTANCES, record.distances[record.chosen])
+            body = _send_copies(context, rig, record, scan, folder)
         yield from in_background(
             bake_onto_body, folder, body_name=body, size=resolution, units_per_metre=record.units_per_metre
         )
         return read_maps(folder)
+
+
+def _send_at_rest(context: Context, rig: Object, rigged: list[Object], folder: Path) -> str:
+    """There no part touches another. Returns the name of the body among the copies."""
+    with temporary_data(), scratch_scene(context) as scene:
+        body, *_ = [
+            link(scene, "Copy", rest_mesh(context, each, []).mesh, place_in_rig(each))
+            for each in (body_of(rig), *rigged)
+        ]
+        mesh_in(body).materials.clear()
+        send_scene(scene, folder)
+        return body.name
 
 
 def _send_copies(context: Context, rig: Object, record: Record, scan: list[Object], folder: Path) -> str:

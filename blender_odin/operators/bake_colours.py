@@ -2,13 +2,14 @@
 
 from bpy.types import Context
 
-from ..baking.body import bake_body
+from ..baking.body import bake_body, rebuilt_scan
 from ..baking.game import hide_meshes
 from ..baking.maps import material_with_maps
 from ..rig.body import MATERIAL
 from ..rig.editing import editable
 from ..rig.members import active_rig, body_of
-from ..rig.selection import scan_of
+from ..rig.scan_link import fitted_scan
+from ..rig.selection import selected_with
 from ..scene.editing import colour_viewport, select_only, show
 from ..scene.source import Reference
 from ..settings import BakeOptions
@@ -25,7 +26,7 @@ class BakeColours(BakeOptions, GradualOperator):
 
     def work(self, context: Context) -> Work[None]:
         rig = editable(active_rig(context))
-        scan = scan_of(context, rig)
+        scan = selected_with(context, rig) or rebuilt_scan(rig) or fitted_scan(context, rig)
         # A script may want to select the scan again.
         reference, covering = Reference.to(rig), [each.name for each in scan if self.options.is_invoke]
         maps = yield from bake_body(context, rig, scan, self.resolution)

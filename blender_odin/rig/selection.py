@@ -24,8 +24,11 @@ def selected_people(context: Context, separately: bool = False) -> list[list[Obj
 
 def scan_of(context: Context, rig: Object) -> list[Object]:
     """The scan selected together with the rig, or else the one that it was fitted to."""
-    selected = [each for each in geometry_of(selected_scans(context)) if not _moves_with(each, rig)]
-    return selected or fitted_scan(context, rig)
+    return selected_with(context, rig) or fitted_scan(context, rig)
+
+
+def selected_with(context: Context, rig: Object) -> list[Object]:
+    return [each for each in geometry_of(selected_scans(context)) if not _moves_with(each, rig)]
 
 
 def _moves_with(target: Object, rig: Object) -> bool:

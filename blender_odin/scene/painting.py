@@ -26,6 +26,8 @@ _TEXEL_M, _WIDEST = 0.0012, 1024
 """A person's atlas of 2,048 has about such texels. At this width, a fifth of a person keeps them."""
 _GARMENTS, _GARMENT_RANGE, _LEAST_GARMENT_M2 = 4, 0.25, 5e-4
 """Skin, hair, a top and trousers. The range, in sRGB, holds the light and the shade of one."""
+_HUE_WEIGHT = 2.5
+"""Shade changes lightness and not hue, so hue is what tells a hand from grey trousers."""
 _SMOOTHINGS, _RATES = 8, (0.04, 0.8)
 """Rounds over the vertices, and how far each goes toward its neighbours: on the rim, and inside."""
 _SHARPNESS = 6
@@ -116,13 +118,19 @@ def _garments(colours: Array, areas_m2: Array) -> tuple[Array, Array]:
     cells, left, found = (colours / ALIKE).astype(int) @ (1, 16, 256), areas_m2.copy(), []
     for _ in range(_GARMENTS):
         commonest = colours[np.bincount(cells, left)[cells].argmax()]
-        members = np.linalg.norm(colours - commonest, axis=1) < _GARMENT_RANGE
+        members = _unlikeness(colours, commonest) < _GARMENT_RANGE
         if left[members].sum() < _LEAST_GARMENT_M2:
             break
         found.append(np.average(colours[members], 0, left[members]))
         left[members] = 0
-    gaps = [np.linalg.norm(colours - each, axis=1) for each in found]
+    gaps = [_unlikeness(colours, each) for each in found]
     return np.array(found), np.argmin([*gaps, np.full(len(colours), _GARMENT_RANGE)], axis=0)
+
+
+def _unlikeness(colours: Array, model: Array) -> Array:
+    steps = colours - model
+    greys = steps.mean(axis=1, keepdims=True)
+    return np.linalg.norm(greys + _HUE_WEIGHT * (steps - greys), axis=1)
 
 
 def _spread(colours: Array, garment_of: Array, points: Array, faces: Array, at_rim: Array) -> Array:

@@ -17,7 +17,7 @@ _REACH = 0.7
 _TRIED, _CONSIDERED = 12, 4000
 """How many places are cut, and among how many faces they are chosen."""
 _LEAST_FACING, _LEAST_COVER = 0.85, 0.9
-_BLOCKS, _MOST_BLOTCH = 6, 0.05
+_BLOCKS, _MOST_BLOTCH = 6, 0.06
 """A swatch is refused if one of its 6 by 6 blocks stands out by this much sRGB: a button, a hem or an eye."""
 _TINT = 0.05
 """The pattern fades out between this difference of hue, in sRGB, and twice it: a hand wears no grey plaid."""

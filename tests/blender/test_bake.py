@@ -161,3 +161,15 @@ def test_a_click_shows_the_baked_body_alone_and_a_half_width_bake_fills_the_whol
     assert {image.size[:] for image in bpy.data.images} == {(1024, 1024)}
     centres = truth.vertices[values(body.data.polygons, "vertices")].mean(1)
     assert np.quantile(np.abs(baked_at_faces(body) - srgb(colours_of(centres))).max(1), 0.9) < 0.03
+
+
+def test_what_rig_scan_rebuilt_is_baked_unless_the_scan_is_selected(engine):
+    engine.cut_triangles, engine.rebuilds = [0], True
+    scan = add_scan(engine.truth(fingers=True))
+    paint(scan, np.tile((1, 0, 0), (len(scan.data.vertices), 1)))
+    rigged = run("rig_scan")
+    rigged.data.color_attributes[0].data.foreach_set("color", [0, 0, 1, 1] * len(rigged.data.vertices))
+    for selected, colour in (([], (0, 0, 1)), ([scan], (1, 0, 0))):
+        select(rigged.parent, *selected)
+        run("bake_colours", resolution=64)
+        assert np.median(baked_at_faces(body_of(rigged.parent)), axis=0) == pytest.approx(colour, abs=0.01)
