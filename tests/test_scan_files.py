@@ -349,3 +349,8 @@ def test_obj_faces_read_the_same_however_their_corners_are_written(tmp_path, mon
         lines.append("f " + " ".join(map(style.format, corners + (1 if rng.random() < 0.9 else -9))))
         wanted += [corners[[0, last - 1, last]] for last in range(2, size)]
     assert np.array_equal(read_scan(saved(tmp_path, "a.obj", "\n".join(lines))).faces, wanted)
+
+
+def test_a_path_may_be_a_string(tmp_path):
+    (tmp_path / "a.xyz").write_text("0 0 0\n1 2 3\n")
+    assert read_scan(str(tmp_path / "a.xyz")).points[1].tolist() == [1, 2, 3]

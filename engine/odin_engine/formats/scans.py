@@ -32,11 +32,12 @@ READERS: dict[str, Callable[[Path], Scan]] = {
 }
 
 
-def read_scan(path: Path, columns: str = "") -> Scan:
+def read_scan(path: str | Path, columns: str = "") -> Scan:
     """The file's vertices in float64 and in its own order, with whatever else it has of a `Scan`.
 
     `columns` lists a text table's x, y and z, and then any r, g and b, by title or by number from 1.
     """
+    path = Path(path)
     suffix = path.suffix.lower()
     with refusing_damage(path):
         if suffix not in READERS:
