@@ -45,7 +45,7 @@ class LimbSearchConfig:
     or missing limb thus stays."""
     end_share: float = 1 / 3
     """How much of that is the hand or the foot, which often touches something."""
-    finalists: int = 2
+    finalists: int = 3
     """Of a limb's tries, after they are roughly placed."""
     least_gain: float = 0.06
     """In merit, as a share of the limb's skin."""
@@ -138,7 +138,7 @@ class _Search:
         """
         (vertices, normals), (low, high) = self.probes.posed(fits), LIMB_SEARCH.outside_m
         pairs = scan_to_skin(self.target, vertices, normals)
-        explained = self._point_area * pairs.weights(LIMB_SEARCH.reach_m, self.probes.spacing_m).sum(1)
+        explained = self._point_area * pairs.weights(LIMB_SEARCH.reach_m / 2, self.probes.spacing_m).sum(1)
         nearest = self._places.query(vertices.flatten(0, 1))[1].reshape(len(fits), -1)
         heights = ((vertices - self.target.points[0, nearest]) * self.target.normals[0, nearest]).sum(-1)
         on_scan, outside = self.on_scan(vertices, normals), ((heights - low) / (high - low)).clamp(0, 1)

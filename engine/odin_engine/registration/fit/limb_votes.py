@@ -34,11 +34,11 @@ class VotingConfig:
     """The best postures are varied by each of these in turn,"""
     variations: int = 12
     """so many times each."""
-    distinct_m: float = 0.12
+    distinct_m: float = 0.08
     """Postures whose joints are all nearer than this would end as the same fit."""
     least_share: float = 0.7
     """Of the votes for where the limb now is. A fitted posture gathers more than a guessed one."""
-    proposals: int = 4
+    proposals: int = 6
 
 
 VOTING = VotingConfig()
