@@ -18,6 +18,7 @@ from odin_engine.rigging.limbs import invented_limbs
 from odin_engine.rigging.rebuild import CutScan, Rebuilt, SkinnedMesh, rebuild
 from odin_engine.rigging.scenery import scenery_of
 from odin_engine.rigging.skinning import INFLUENCES, strongest
+from odin_engine.rigging.soles import Footing
 from odin_engine.rigging.triangles import all_corners, any_corner, edge_keys, half_edges, mask_of
 from odin_engine.rigging.unpose import moved, unposing_motions
 from odin_engine.rigging.weights import Transfer, transfer_weights
@@ -46,6 +47,7 @@ class _Person:
     rigid: Int[np.ndarray, " nodes"]
     uncut: Bool[np.ndarray, " nodes"]
     on_scenery: Bool[np.ndarray, " nodes"]
+    footing: Footing
 
 
 def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMARKED) -> Binding:
@@ -65,6 +67,7 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
         welded.colours[person.point_of],
         body,
         person.on_scenery,
+        person.footing.heights(person.graph.places, transfer.vertex),
         person.uncut | (person.rigid >= 0),
     )
 
@@ -74,7 +77,7 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
     if welded.is_mesh:
         uncut, kept = person.uncut[person.node_of] & person.members, whole & all_corners(staying, mesh.faces)
         cut_scan = CutScan(mesh, welded.points, welded.colours, uncut, whole, kept, _lying_on(person, body))
-        rebuilt = rebuild(cut_scan, cut, body)
+        rebuilt = rebuild(cut_scan, cut, body, person.footing)
     else:
         rebuilt = Rebuilt.of_nothing(mesh, whole)
 
@@ -109,6 +112,7 @@ def _find_person(scan: WeldedScan, body: FittedBody, ground: Ground, marks: Mark
         rigid=np.where(rigid >= 0, rigid, np.where(uncut, -1, labels.rigid))[own],
         uncut=uncut[own],
         on_scenery=mask_of(edges[~own[edges].all(1)], len(own))[own],
+        footing=Footing.of(scan.graph.only(~own), ground.up, body),
     )
 
 

@@ -11,7 +11,7 @@ from odin_engine.geometry.sampling import face_normals
 from odin_engine.geometry.vectors import dots, lengths
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.limbs import lost_hands, missing_limbs
+from odin_engine.rigging.limbs import buried_feet, lost_hands, missing_limbs
 from odin_engine.rigging.triangles import (
     Points,
     edge_lengths,
@@ -40,6 +40,8 @@ LARGEST_BUBBLE_M2 = 0.001
 """A ball of about a finger's width."""
 STAIN = 0.1
 """A difference in colour that shows, where a channel runs to 1."""
+SHOE_M = (0.008, 0.04)
+"""Between these heights over its floor, a foot's surface is a heel or a toecap, however ill it fits."""
 STUMP_M, STUMP_TRUST = 0.09, 0.4
 """This near a missing limb or a prop, a node that the body explains less is the stump's cap or the prop's."""
 
@@ -64,21 +66,25 @@ def plan_cut(
     colours: Float[np.ndarray, "nodes 3"],
     body: FittedBody,
     on_scenery: Bool[np.ndarray, " nodes"],
+    over_floor: Float[np.ndarray, " nodes"],
     protected: Bool[np.ndarray, " nodes"],
 ) -> Cut:
     severed = on_scenery | mask_of(graph.edges[transfer.bridges], len(graph))
     hands, invented = lost_hands(graph, transfer.vertex, body, severed, protected), body.invented
-    replaced = invented | body.hands[hands].any(0)
+    explained = graph.areas * (transfer.trust > DOUBTFUL_TRUST)
+    feet = buried_feet(explained, transfer.vertex, body, on_scenery & (transfer.skirt.shares < 0.5))
+    replaced = invented | feet | body.hands[hands].any(0)
     dropped = (replaced | mask_of(body.edges[invented[body.edges].any(1)], len(invented)))[transfer.vertex]
     veiled = body.in_part("leg") & (transfer.skirt.veil > 0.5)
     if (missing := missing_limbs(graph, body) & ~veiled | invented).any():
         from_missing = geodesic_distances(body.bare_rest, body.edges, np.flatnonzero(missing), STUMP_M)
         dropped |= np.isfinite(from_missing)[transfer.vertex] & (transfer.trust < STUMP_TRUST)
-    dropped |= _left_of_props(graph, transfer, body, on_scenery)
+    dropped |= _left_of_props(graph, transfer, body, on_scenery & (over_floor > SHOE_M[1]))
     dropped |= _under_hands(graph, transfer, body, hands, severed) | _stained(graph, transfer, colours)
     dropped |= _opened_cavities(graph, transfer, body, severed)
     dropped |= _bubbles(graph) & severed.any()
-    clearances = _clearances(graph, transfer, rest, severed, dropped, protected)
+    doubtful = (transfer.trust < DOUBTFUL_TRUST) & ((over_floor < SHOE_M[0]) | (over_floor > SHOE_M[1]))
+    clearances = _clearances(graph, transfer, rest, severed, dropped, doubtful, protected)
     return Cut(clearances, hands, replaced, missing, veiled)
 
 
@@ -108,11 +114,14 @@ def _bubbles(graph: Graph) -> Bool[np.ndarray, " nodes"]:
     ] & graph.meshed
 
 
-def _left_of_props(graph: Graph, transfer: Transfer, body: FittedBody, on_scenery: np.ndarray) -> np.ndarray:
-    """Nodes beside the scenery that the body explains ill. Heels and toecaps are explained no better."""
+def _left_of_props(
+    graph: Graph, transfer: Transfer, body: FittedBody, on_props: np.ndarray
+) -> Bool[np.ndarray, " nodes"]:
+    """Nodes beside a prop that the body explains ill. It explains no heel or toecap well."""
     in_feet = (body.weight_below("left_ankle", "right_ankle") > 0.2)[transfer.vertex]
-    reach = geodesic_distances(graph.places, graph.edges, np.flatnonzero(on_scenery & ~in_feet), STUMP_M)
-    return np.isfinite(reach) & (transfer.trust < STUMP_TRUST) & (transfer.skirt.shares < 0.5) & ~in_feet
+    reach = geodesic_distances(graph.places, graph.edges, np.flatnonzero(on_props), STUMP_M)
+    is_ill = transfer.trust < np.where(in_feet, DOUBTFUL_TRUST, STUMP_TRUST)
+    return np.isfinite(reach) & is_ill & (transfer.skirt.shares < 0.5)
 
 
 def _under_hands(
@@ -149,6 +158,7 @@ def _clearances(
     rest: Points,
     severed: Bool[np.ndarray, " nodes"],
     replaced: Bool[np.ndarray, " nodes"],
+    doubtful: Bool[np.ndarray, " nodes"],
     protected: Bool[np.ndarray, " nodes"],
 ) -> Float[np.ndarray, " nodes"]:
     edges = graph.edges[~transfer.bridges]
@@ -159,8 +169,7 @@ def _clearances(
     from_cut = reach(severed | replaced, WEB_M)
     growth = edge_lengths(rest, edges) - WEB_STRETCH * edge_lengths(graph.places, edges)
     webbed = mask_of(edges[growth > 0.002], len(graph)) & (from_cut < WEB_M)
-    doubtful = (transfer.trust < DOUBTFUL_TRUST) & (from_cut < DOUBTFUL_M)
-    dropped = replaced | (webbed | doubtful) & (transfer.skirt.shares < 0.5)
+    dropped = replaced | (webbed | doubtful & (from_cut < DOUBTFUL_M)) & (transfer.skirt.shares < 0.5)
 
     inland = reach(dropped | severed, 2 * NARROWEST_M) > NARROWEST_M
     dropped |= reach(inland, 2 * NARROWEST_M) > 1.5 * NARROWEST_M

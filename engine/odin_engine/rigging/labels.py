@@ -18,7 +18,7 @@ from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import CLEAR_OF_BODY_M, ON_BODY_M, Ground
 from odin_engine.rigging.recognition import Recognition
 from odin_engine.rigging.skirts import find_gown
-from odin_engine.rigging.things import GRIP_M, RECOGNISED, judge_things
+from odin_engine.rigging.things import GRIP_M, MOSTLY_GOWN, RECOGNISED, judge_things
 from odin_engine.rigging.triangles import edge_lengths, geodesic_distances, group_means, mask_of, ramp
 
 APART_M, LONGEST_CHAIN = 0.15, 8
@@ -60,8 +60,8 @@ def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.
     clear, recognised = (gaps > CLEAR_OF_BODY_M) & ~settled, Recognition(graph, gaps)
     gown = find_gown(graph, body, nearest, gaps) & ~settled
     # The network may take a whole gown for a pedestal. If it does not, it can tell what touches the gown.
-    if gown.any() and np.median(recognised.scenery[gown]) < 1 - RECOGNISED:
-        gown &= recognised.scenery < 0.5
+    if gown.any() and np.quantile(recognised.scenery[gown], MOSTLY_GOWN) < 1 - RECOGNISED:
+        gown &= recognised.scenery < RECOGNISED
     draped = np.maximum(over_hidden_skin(graph, body, bearings), gown)
     props, holders = judge_things(graph, body, bearings, ground, clear, draped, gown, recognised)
     on_body, off_body = _on_and_off_body(bearings)
@@ -70,14 +70,17 @@ def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.
         unclaimed = (body.doubted & body.in_part("leg"))[nearest] & ~gown
         draped[unclaimed], off_body[unclaimed] = 0, 1
 
-    foreign, beside = props | settled, np.zeros(len(graph))
+    foreign, free = props | settled, ~gown & (holders < 0)
+    beside, laid_on = np.zeros((2, len(graph)))
     if props.any():
-        laid_on = on_one_side(graph, body, bearings, foreign) * (holders < 0) * ~gown
-        panels = _panels(graph, body, bearings, props) * ~gown * (holders < 0)
+        laid_on = laid_on if gown.any() else on_one_side(graph, body, bearings, foreign) * free
+        panels = _panels(graph, body, bearings, props) & free
         props |= rags(graph, body, bearings, laid_on > 0.5) | panels
-        seen = ramp(recognised.scenery, 0.5, RECOGNISED) * ramp(gaps, *RECOGNISED_GAP_M) * ~gown
-        laid_on = np.max([laid_on, panels, seen], 0)
-        beside = _beside_props(graph, props, off_body, laid_on)
+        laid_on, beside = np.maximum(laid_on, panels), _near(graph, props) * off_body
+    if (props | ground.nodes).any():
+        seen = ramp(recognised.scenery, 0.5, RECOGNISED) * ramp(gaps, *RECOGNISED_GAP_M) * free
+        laid_on = np.maximum(laid_on, seen)
+        beside = np.maximum(beside, _leading_from(graph, props | ground.nodes, laid_on))
         draped *= 1 - laid_on
     leaning = beside - on_body * (1 - beside) - 1.6 * draped
     scenery = _minimum_cut(graph, np.where(known, 1e3 * known, np.where(settled, 2, leaning)))
@@ -135,14 +138,17 @@ def _panels(
     return panels
 
 
-def _beside_props(
-    graph: Graph, props: Bool[np.ndarray, " nodes"], off_body: np.ndarray, laid_on: np.ndarray
-) -> Float[np.ndarray, " nodes"]:
-    """From 0 to 1: what stands off the body near a prop, and cloth that leads from one over the skin."""
-    reach = geodesic_distances(graph.places, graph.edges, np.flatnonzero(props), BESIDE_PROP_M).clip(max=1)
+def _near(graph: Graph, props: Bool[np.ndarray, " nodes"]) -> Float[np.ndarray, " nodes"]:
+    """From 1 on a prop to 0 some way from it along the surface."""
+    reach = geodesic_distances(graph.places, graph.edges, np.flatnonzero(props), BESIDE_PROP_M)
+    return ramp(reach.clip(max=BESIDE_PROP_M), BESIDE_PROP_M, BESIDE_PROP_M / 2)
+
+
+def _leading_from(graph: Graph, scenery: np.ndarray, laid_on: np.ndarray) -> Float[np.ndarray, " nodes"]:
+    """`laid_on`, for those of its sheets that meet the scenery."""
     sheet = graph.components_of(laid_on > 0.5)
-    near, led_to = ramp(reach, BESIDE_PROP_M, BESIDE_PROP_M / 2), np.isin(sheet, sheet[reach < ON_BODY_M])
-    return np.maximum(near * off_body, led_to * laid_on)
+    meets = np.isfinite(geodesic_distances(graph.places, graph.edges, np.flatnonzero(scenery), ON_BODY_M))
+    return laid_on * np.isin(sheet, sheet[meets])
 
 
 def _apart(graph: Graph, gaps: np.ndarray, ground: Bool[np.ndarray, " nodes"]) -> Bool[np.ndarray, " nodes"]:

@@ -1,4 +1,4 @@
-"""Limbs that the scan lacks, and hands that it has only as lumps. The body's own take their place."""
+"""Limbs that the scan lacks, and hands or feet that it has only in part. The body's own take their place."""
 
 from itertools import product
 
@@ -21,6 +21,8 @@ FINGER_M, FEWEST_FINGERS = 0.018, 4
 HIDDEN_HAND, LARGEST_LUMP, FEWEST_HAND_NODES = 0.4, 1.5, 110
 """A hand with less than the first share of its area is hidden. A mitten with more than the second, or with
 fewer vertices, was meant as it is."""
+BURIED_FOOT = 0.48
+"""A foot that shows less than this share of its area is sunk in its plinth. On a floor, two thirds show."""
 
 
 def invented_limbs(body: FittedBody, ground: Ground) -> Bool[np.ndarray, " verts"]:
@@ -69,6 +71,21 @@ def lost_hands(
         digits = _digits(graph.only(nodes), body.pose.joints[body.joint(f"{side}_wrist")])
         lost.append(is_suspect and digits < FEWEST_FINGERS and not protected[nodes].any())
     return np.array(lost)
+
+
+def buried_feet(
+    areas: Float[np.ndarray, " nodes"],
+    vertex: Int[np.ndarray, " nodes"],
+    body: FittedBody,
+    on_scenery: Bool[np.ndarray, " nodes"],
+) -> Bool[np.ndarray, " verts"]:
+    """Feet of which the scenery leaves only scraps. `areas` count the nodes that the body explains."""
+    found = np.zeros(len(body.rest), bool)
+    for side in SIDES:
+        foot = body.weight_below(f"{side}_ankle") > 0.5
+        if on_scenery[foot[vertex]].any() and areas @ foot[vertex] < BURIED_FOOT * body.areas @ foot:
+            found |= foot
+    return found
 
 
 def _digits(hand: Graph, wrist: Float[np.ndarray, " 3"]) -> int:

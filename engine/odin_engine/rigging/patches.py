@@ -10,10 +10,11 @@ from scipy.spatial import cKDTree
 from odin_engine.geometry.components import components
 from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.cut import Cut
-from odin_engine.rigging.fitted import LEGS_APART_M, SIDES, FittedBody
+from odin_engine.rigging.fitted import LEGS_APART_M, FittedBody
 from odin_engine.rigging.graph import STRENGTH
 from odin_engine.rigging.holes import FaceSamples
 from odin_engine.rigging.rims import open_edges, tidied
+from odin_engine.rigging.soles import shod
 from odin_engine.rigging.triangles import (
     Faces,
     Points,
@@ -35,8 +36,6 @@ LIFT_REACH_M = 0.3
 """A missing limb narrows from its sleeve to the bare body over about this length."""
 OTHER_LEG_M = 0.9 * LEGS_APART_M
 """A sample whose side differs by this much is the other leg's, and covers nothing of this one."""
-SEEN_FOOT = 0.5
-"""A foot that shows this share of its skin keeps its shoe, and gets a flat sole rather than toes."""
 SMALLEST_PATCH_M2 = 0.0008
 """A smaller hole is smoother for being spanned directly."""
 
@@ -113,9 +112,7 @@ def uncovered_patches(
     for _ in range(2):
         bare = (bare + 2 * mean @ bare) / 3
     bare = ((bare > 0.5) | cut.replaced) & ~cut.veiled
-    for side in SIDES:
-        foot = body.weight_below(f"{side}_ankle") > 0.3
-        bare[foot] &= np.average(covered[foot], weights=areas[foot]) < SEEN_FOOT
+    bare &= ~shod(body, covered)
     bare &= np.isinf(rims.query(points, distance_upper_bound=MARGIN_M)[0])
 
     faces = body.faces[all_corners(bare, body.faces)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from odin_engine.geometry.components import components
 from odin_engine.geometry.sampling import face_areas
 from odin_engine.geometry.vectors import dots, lengths
 from odin_engine.rigging.blending import dense
@@ -15,7 +16,8 @@ from odin_engine.rigging.holes import FaceSamples, find_holes
 from odin_engine.rigging.paint import donors, lenders
 from odin_engine.rigging.patches import uncovered_patches
 from odin_engine.rigging.skinning import Joints, Pose, Weights, strongest
-from odin_engine.rigging.triangles import Faces, Points, normals_and_areas, quick_tree, ramp
+from odin_engine.rigging.soles import Footing
+from odin_engine.rigging.triangles import Faces, Points, half_edges, normals_and_areas, quick_tree, ramp
 
 BARE_LIFT_M = (0.015, 0.005)
 """A patch lifted by the first is cloth, and is smooth. One lifted by the second is skin, with its anatomy."""
@@ -26,6 +28,8 @@ SNAP_M, SNAP_TRUST = 0.025, 15
 HAND_SNAP_M, SEEN_LUMP = 0.01, 0.6
 """A new hand moves less far onto the lump that it replaces, or its fingers would crumple; and not at all
 unless this share of it showed."""
+LEAST_SOLE_M2 = (2e-4, 1e-3)
+"""Between these areas a hole under a foot comes to get a sole. A smaller one would grow a spike."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Rebuilt:
         return cls(replace(mesh, faces=mesh.faces[:0]), kept, np.empty(0, int))
 
 
-def rebuild(scan: CutScan, cut: Cut, body: FittedBody) -> Rebuilt:
+def rebuild(scan: CutScan, cut: Cut, body: FittedBody, footing: Footing) -> Rebuilt:
     mesh, joint_count = scan.mesh, len(body.joint_names)
     holes = find_holes(mesh.rest, mesh.faces, scan.kept, scan.uncut, body)
     if not len(holes.edges):
@@ -91,6 +95,7 @@ def rebuild(scan: CutScan, cut: Cut, body: FittedBody) -> Rebuilt:
     own_correction = mesh.correction[own] + mesh.rest[own] - collar
     correction = filling.continued(own_correction, 0.0, CORRECTION_FADE * on_patch)
     new = SkinnedMesh(rest, correction, joints, weights, filling.faces_after(len(mesh.rest)))
+    new = _soled(scan.scanned, new, spot, filling, footing, body.pose)
     reach = np.full(len(body.rest), SNAP_M)
     for hand in body.hands[cut.lost_hands]:
         was_seen = np.average(scan.lying_on[hand] >= 0, weights=body.areas[hand]) > SEEN_LUMP
@@ -112,6 +117,31 @@ def rebuild(scan: CutScan, cut: Cut, body: FittedBody) -> Rebuilt:
     return Rebuilt(whole, holes.kept, donors(filling, scan.colours, lent, in_hands))
 
 
+def _as_scanned(
+    scanned: Points, new: SkinnedMesh, filling: Filling, pose: Pose
+) -> tuple[Points, Points, Float[np.ndarray, " new"]]:
+    """The new vertices in the scanned pose, with their normals and areas."""
+    posed, known = pose.posed(new.rest + new.correction, new.joints, new.weights), len(filling.own)
+    normals, areas = normals_and_areas(np.vstack([scanned[filling.own], posed]), filling.faces)
+    return posed, normals[known:], areas[known:]
+
+
+def _soled(
+    scanned: Points, new: SkinnedMesh, spot: np.ndarray, filling: Filling, footing: Footing, pose: Pose
+) -> SkinnedMesh:
+    """With what spans the underside of a foot brought down to the floor."""
+    if not footing.ups.any():
+        return new
+    posed, normals, areas = _as_scanned(scanned, new, filling, pose)
+    steps, shares = footing.soles(posed, normals, spot)
+    hole = components(half_edges(filling.faces), len(filling.points))[len(filling.own) :]
+    steps *= (~filling.on_patch * ramp(np.bincount(hole, shares * areas)[hole], *LEAST_SOLE_M2))[:, None]
+    turns = pose.blended_turns(dense(new.joints, new.weights, len(pose.joints)))
+    wanted = np.einsum("nba,nb->na", turns, steps) * (shares > 0)[:, None]
+    trust = SNAP_TRUST * shares**2 + filling.on_patch + CORRECTION_FADE
+    return replace(new, rest=new.rest + filling.continued(np.zeros((len(filling.own), 3)), wanted, trust))
+
+
 def _laid_on(
     scanned: Points, dropped: Faces, new: SkinnedMesh, reach: np.ndarray, filling: Filling, pose: Pose
 ) -> SkinnedMesh:
@@ -119,8 +149,7 @@ def _laid_on(
     if not len(dropped):
         return new
     known, samples = len(filling.own), FaceSamples.of(scanned, dropped, 4 * face_areas(scanned, dropped))
-    posed = pose.posed(new.rest + new.correction, new.joints, new.weights)
-    normals = normals_and_areas(np.vstack([scanned[filling.own], posed]), filling.faces)[0][known:]
+    posed, normals, _ = _as_scanned(scanned, new, filling, pose)
     tree = quick_tree(np.hstack([samples.points, SNAP_M / 2 * samples.normals]))
     gaps, found = tree.query(
         np.hstack([posed, SNAP_M / 2 * normals]), eps=0.2, distance_upper_bound=2 * SNAP_M

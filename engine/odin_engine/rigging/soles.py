@@ -1,0 +1,71 @@
+"""What each foot stands on, and the flat sole that closes it there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from odin_engine.geometry.planes import within_reach
+from odin_engine.geometry.vectors import dots, unit
+from odin_engine.rigging.fitted import SIDES, FittedBody
+from odin_engine.rigging.graph import Graph
+from odin_engine.rigging.ground import LEVEL
+from odin_engine.rigging.triangles import Points, ramp
+
+AROUND_FOOT_M, LEAST_FLOOR_M2 = 0.06, 0.004
+"""A foot stands on the level scenery this near its sole, if there is as much of it as lies under a heel."""
+LOW_SHARE = 0.3
+"""Of that scenery, which lies under the floor's height. The rest rises to the foot in a fillet."""
+SEEN_TOES = 0.4
+"""A foot keeps its own toes, or its shoe, if this share of their top shows."""
+SOLE_M = (0.04, 0.025)
+"""Between these heights over the floor, what is rebuilt goes from the side of a foot to its sole. The cut
+through the fillet lies under the second."""
+FACING = 0.4
+"""The cosine within which a surface faces up or down."""
+
+
+def _of_foot(body: FittedBody, side: str) -> Bool[np.ndarray, " verts"]:
+    return body.weight_below(f"{side}_ankle") > 0.2
+
+
+def _sole(body: FittedBody, side: str) -> Bool[np.ndarray, " verts"]:
+    return _of_foot(body, side) & (body.rest_normals_and_areas[0][:, 1] < -FACING)
+
+
+@dataclass(frozen=True)
+class Footing:
+    """A plane under each foot, since one may be on a step or a slope. Both are zero where there is none."""
+
+    ups: Float[np.ndarray, "verts 3"]
+    levels: Float[np.ndarray, " verts"]
+
+    @classmethod
+    def of(cls, scenery: Graph, up: Float[np.ndarray, " 3"], body: FittedBody) -> "Footing":
+        ups, levels, level = np.zeros_like(body.rest), np.zeros(len(body.rest)), scenery.normals @ up > LEVEL
+        for side in SIDES:
+            floor = level & within_reach(scenery.places, body.bare_posed[_sole(body, side)], AROUND_FOOT_M)
+            if scenery.areas[floor].sum() > LEAST_FLOOR_M2:
+                foot, normal = _of_foot(body, side), unit(scenery.areas[floor] @ scenery.normals[floor])
+                ups[foot], levels[foot] = normal, np.quantile(scenery.places[floor] @ normal, LOW_SHARE)
+        return cls(ups, levels)
+
+    def heights(self, points: Points, vertex: np.ndarray) -> Float[np.ndarray, " points"]:
+        """Over the floor of each point's spot on the body; a metre for what is no standing foot."""
+        return np.where(self.ups[vertex].any(1), dots(points, self.ups[vertex]) - self.levels[vertex], 1)
+
+    def soles(self, points: Points, normals: Points, vertex: np.ndarray) -> tuple[Points, np.ndarray]:
+        """The steps down to the floor, and from 0 to 1 how far each point is of a sole."""
+        heights, ups = self.heights(points, vertex), self.ups[vertex]
+        return -heights[:, None] * ups, ramp(heights, *SOLE_M) * ramp(-dots(normals, ups), FACING, LEVEL)
+
+
+def shod(body: FittedBody, covered: Bool[np.ndarray, " verts"]) -> Bool[np.ndarray, " verts"]:
+    """The toes and the sole of each foot whose toes are `covered` by the scan. They would show under it."""
+    (normals, areas), found = body.rest_normals_and_areas, np.zeros_like(covered)
+    for side in SIDES:
+        ball = body.pose.rest_joints[body.joint(f"{side}_foot")]
+        toes = _of_foot(body, side) & (body.bare_rest[:, 2] > ball[2])
+        if np.average(covered[toes], weights=(areas * (normals[:, 1] > FACING))[toes]) > SEEN_TOES:
+            found |= toes | _sole(body, side)
+    return found
