@@ -38,7 +38,7 @@ def test_each_sole_is_flat_on_what_that_foot_stood_on():
 def test_a_foot_that_is_mostly_in_the_scenery_is_replaced_whole():
     scan, rest, fit = standing()
     height = rest[:, 1] - rest[:, 1].min()
-    character = bind_scan(scan, fit, BODY, Marks(scenery=(height < 0.04) & (rest[:, 0] > 0))).character
+    character = bind_scan(scan, fit, BODY, Marks(scenery=(height < 0.028) & (rest[:, 0] > 0))).character
     assert at_rest(character).is_watertight
     assert (character.source[weight_on(character, "left_ankle") > 0.8] == -1).all()
     assert (character.source[weight_on(character, "right_ankle") > 0.8] >= 0).all()
