@@ -41,6 +41,9 @@ PINHOLE_M = 0.05
 MIRRORED_M, FEWEST_MIRRORED_CORNERS, LONGEST_MIRRORED_M = 0.02, 8, 0.25
 """Two rims are twins if they are this near to mirroring each other. Smaller ones could be so by chance, and
 those longer than an eye's are soles or stumps."""
+PATCHWORK_M, OVERLAP_M = 0.3, 0.009
+"""If more cut than the first runs into open rims, a scanner left the mesh, perhaps in pieces that overlap.
+They are trimmed to the second from each other, and every rim is a hole."""
 SMALLEST_ISLAND_M2 = 0.001
 """A few faces adrift in a hole are in the way of its patch."""
 
@@ -91,7 +94,14 @@ def find_holes(
     if not at_hole[edges].all():
         piece = _pieces(faces[kept], count)
         sizes = np.bincount(piece[faces[kept, 0]], areas[kept], count)
-        at_hole[edges[_are_holes(points, edges, at_hole, uncut, samples, piece, sizes, body)]] = True
+        is_cut = at_hole[edges].all(1)
+        runs_in = is_cut & (rim_shares(is_cut, points, edges) <= MOSTLY_CUT) & ~_barred(points, edges, uncut)
+        if edge_lengths(points, edges[runs_in]).sum() > PATCHWORK_M:
+            kept[kept] = ~_overlapping(points, faces[kept], samples, sizes[piece]) | uncut[faces[kept, 0]]
+            edges, samples = open_edges(faces[kept], count), FaceSamples.of(points, faces[kept], areas[kept])
+            at_hole[edges[~_barred(points, edges, uncut)]] = True
+        else:
+            at_hole[edges[_are_holes(points, edges, at_hole, uncut, samples, piece, sizes, body)]] = True
     untidy = kept.copy()
     kept[kept] = tidied(faces[kept], at_hole & ~uncut, edges)
     at_hole[faces[untidy & ~kept]] = True
@@ -109,6 +119,24 @@ def _pieces(faces: Faces, count: int) -> Int[np.ndarray, " count"]:
     return components(np.vstack([faces[:, :2], faces[:, 1:]]), count)
 
 
+def _barred(points: Points, edges: Edges, uncut: Bool[np.ndarray, " points"]) -> Bool[np.ndarray, " edges"]:
+    """The edges of rims that are never closed."""
+    # Where faces are wound against their neighbours, each edge between them seems to be open twice.
+    _, which, repeats = np.unique(edge_keys(*edges.T), return_inverse=True, return_counts=True)
+    return rim_shares((repeats[which] > 1) | uncut[edges].all(1), points, edges) >= MOSTLY_MEANT
+
+
+def _overlapping(
+    points: Points, faces: Faces, samples: FaceSamples, sizes: Float[np.ndarray, " points"]
+) -> Bool[np.ndarray, " faces"]:
+    """The faces that lie on a larger piece. `sizes` are of each point's piece."""
+    corners = points[faces]
+    gaps, found = quick_tree(samples.points).query(corners.mean(1), 10, distance_upper_bound=OVERLAP_M)
+    found %= len(samples.points)
+    alike = dots(samples.normals[found], unit(face_normals(corners))[:, None]) > 0.6
+    return (np.isfinite(gaps) & alike & (sizes[samples.vertex[found]] > sizes[faces[:, :1]])).any(1)
+
+
 def _are_holes(
     points: Points,
     edges: Edges,
@@ -120,9 +148,7 @@ def _are_holes(
     body: FittedBody,
 ) -> Bool[np.ndarray, " edges"]:
     """The open edges that the scanner left."""
-    # Where faces are wound against their neighbours, each edge between them seems to be open twice.
-    _, which, repeats = np.unique(edge_keys(*edges.T), return_inverse=True, return_counts=True)
-    barred = rim_shares((repeats[which] > 1) | uncut[edges].all(1), points, edges) >= MOSTLY_MEANT
+    barred = _barred(points, edges, uncut)
     own = rim_shares(cut[edges].all(1), points, edges) <= MOSTLY_CUT
     meant = barred | _in_pairs(points, edges)
     meant[own & ~meant] = _layered(points, edges[own & ~meant], samples, piece, body)
