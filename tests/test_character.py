@@ -1,5 +1,6 @@
 """The whole character that binding makes of a damaged, dressed or furnished scan."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -79,19 +80,19 @@ def test_a_closed_scan_with_nothing_touching_is_left_as_it_is():
     assert np.median(np.linalg.norm(binding.character.rest - rest, axis=1)) < 0.015
 
 
-@pytest.mark.parametrize("inside_out", [False, True])
-def test_a_lost_forearm_and_a_scanners_holes_are_rebuilt_in_the_colours_around_them(inside_out):
+@pytest.mark.parametrize("winding", [1, -1])
+def test_a_lost_forearm_and_a_scanners_holes_are_rebuilt_in_the_colours_around_them(winding):
     whole, rest, fit = standing()
     x, y, z = rest.T
     lost = (x > 0.35) | (z < -0.03) & (abs(y - 0.2) < 0.12) & (abs(x) < 0.1) | (y < y.min() + 0.015)
     faces = whole.faces[~lost[whole.faces].any(1)]
     used, faces = np.unique(faces, return_inverse=True)
-    scan = Scan(whole.points[used], faces.reshape(-1, 3)[:, :: -1 if inside_out else 1], whole.colours[used])
-    character = bind_scan(scan, fit, BODY).character
+    scan = Scan(whole.points[used], faces.reshape(-1, 3), whole.colours[used])
+    character = bind_scan(replace(scan, faces=scan.faces[:, ::winding]), fit, BODY).character
     mesh, true = at_rest(character), trimesh.Trimesh(rest, whole.faces)
     check_lies_on_scan(character, scan, fit)
     assert mesh.is_watertight and mesh.is_winding_consistent and mesh.body_count == 1
-    assert mesh.volume == pytest.approx(-true.volume if inside_out else true.volume, rel=0.05)
+    assert mesh.volume == pytest.approx(true.volume, rel=0.05)
     gaps, nearest = cKDTree(character.rest).query(rest[lost & (y > -0.5)])
     assert np.quantile(gaps, 0.95) < 0.03
     assert np.mean((character.colours[nearest] == whole.colours[lost & (y > -0.5)]).all(1)) > 0.9

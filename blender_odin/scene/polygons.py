@@ -76,9 +76,10 @@ class Polygons:
     def polygon_of(self, corners: Array) -> Array:
         return np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)[corners]
 
-    def reversed_corners(self) -> Array:
-        """The order that turns every polygon over."""
-        return np.repeat(2 * self.starts + self.sizes - 1, self.sizes) - np.arange(len(self.vertices))
+    def reversed_corners(self, turned: Array) -> Array:
+        """The order that turns over the polygons of these corners."""
+        corners = np.arange(len(self.vertices))
+        return np.where(turned, np.repeat(2 * self.starts + self.sizes - 1, self.sizes) - corners, corners)
 
 
 NO_POLYGONS = Polygons(np.empty(0, np.int32), np.empty(0, np.int32))

@@ -71,10 +71,26 @@ class Snapshot:
             normals = read(data.corner_normals, "vector", 3) @ (inverse / np.abs(inverse).max()).astype("f")
             holds = stored and stored.data_type == "INT16_2D" and np.linalg.cond(linear) < _STRETCHED
             snapshot = replace(snapshot, normals=normals, relative_normals=stored if holds else None)
-        return snapshot._turned_over() if piece.is_mirrored else snapshot
+        return snapshot._turned_over(np.ones(len(edges), bool)) if piece.is_mirrored else snapshot
 
-    def _turned_over(self) -> "Snapshot":
-        order = self.polygons.reversed_corners()
+    def wound_as(self, triangles: Array, first_vertices: Array) -> "Snapshot":
+        """With those of these triangles turned over that no longer start at their first vertex."""
+        turned = triangles[self.polygons.vertices[self.triangle_corners[triangles, 0]] != first_vertices]
+        if not len(turned):
+            return self
+        corners, in_polygons = self.triangle_corners.copy(), np.zeros(len(self.polygons.sizes), bool)
+        corners[turned] = corners[turned, ::-1]
+        in_polygons[self.polygons.polygon_of(corners[turned, 0])] = True
+        at_corners = np.repeat(in_polygons, self.polygons.sizes)
+        # A custom normal may have been on either side. A zero stands for Blender's own.
+        vertices = self.polygons.vertices
+        normals = (
+            None if self.normals is None else self.normals * ~np.isin(vertices, vertices[at_corners])[:, None]
+        )
+        return replace(self, triangle_corners=corners, normals=normals)._turned_over(at_corners)
+
+    def _turned_over(self, at_corners: Array) -> "Snapshot":
+        order = self.polygons.reversed_corners(at_corners)
         return replace(
             self,
             layers=[
@@ -82,7 +98,7 @@ class Snapshot:
             ],
             polygons=Polygons(self.polygons.vertices[order], self.polygons.sizes),
             triangle_corners=order[self.triangle_corners],
-            corner_edges=self.corner_edges[order[self.polygons.next_corners]],
+            corner_edges=self.corner_edges[np.where(at_corners, order[self.polygons.next_corners], order)],
             normals=None if self.normals is None else self.normals[order],
             relative_normals=None,
         )

@@ -59,6 +59,7 @@ class _Stitcher:
     def __init__(self, piece: Snapshot, patchwork: Patchwork, face_donors: Array) -> None:
         own = len(patchwork.faces) - len(face_donors)
         source, donors, rebuilt = patchwork.source, patchwork.donor.copy(), patchwork.faces[own:]
+        piece = piece.wound_as(patchwork.face_source[:own], source[patchwork.faces[:own, 0]])
         self.piece, self.patchwork, self.rebuilt, self.face_donors = piece, patchwork, rebuilt, face_donors
         self.corners, own_polygons = self._own_polygons(patchwork.face_source[:own], patchwork.faces[:own])
         self.own_count = len(own_polygons.sizes)

@@ -53,6 +53,7 @@ class MadeUpEngine:
         """The same for each further person that a registration finds."""
         self.cut_triangles = []
         self.rebuilds = False
+        self.turned_triangles = []
         """Whether it patches the holes that cutting leaves."""
         self.correction = 0.0
         """How far, in metres, the rest pose lies from the one that skins to the scan."""
@@ -110,6 +111,8 @@ class MadeUpEngine:
         rest = np.linalg.solve(blend[..., :3], (points - fit.joints[0] - blend[..., 3])[..., None])[..., 0]
         own = ~arrays.get("marked_scenery", np.zeros(len(points), bool))
         kept = own[faces].all(1) & ~np.isin(np.arange(len(faces)), self.cut_triangles)
+        faces = faces.copy()
+        faces[self.turned_triangles] = faces[self.turned_triangles, ::-1]
         correction = self.correction * np.sin(20 * rest[own] / fit.scale) * fit.scale
         character = Character(
             rest=rest[own] - correction,

@@ -95,6 +95,37 @@ def test_rebuilt_faces_close_the_mesh_and_the_scans_own_keep_their_layers(patchi
     assert len(seams[0]) > 0.95 * len(seams[1])
 
 
+@pytest.mark.parametrize("custom_normals", [False, True])
+def test_faces_that_the_engine_turned_over_keep_their_uvs_and_seams(engine, custom_normals):
+    scan = add_scan(engine.truth(fingers=True))
+    mesh = scan.data
+    for edge in list(mesh.edges)[::7]:
+        edge.use_seam = True
+    mesh.shade_smooth()
+
+    def looks(data):
+        corners = values(data.loops, "vertex_index"), values(data.uv_layers[0].uv, "vector")
+        return *corners, sorted(edge.key for edge in data.edges if edge.use_seam)
+
+    wanted, turned = looks(mesh), np.arange(0, len(mesh.polygons), 3)
+    for index in turned:
+        mesh.polygons[index].flip()
+    if custom_normals:
+        mesh.normals_split_custom_set(values(mesh.corner_normals, "vector"))
+    engine.turned_triangles = np.concatenate([2 * turned, 2 * turned + 1])
+    copy = run("rig_scan")
+    assert open_edges(copy) == 0 and not copy.data.validate()
+    vertices, uvs, seams = looks(copy.data)
+    assert seams == wanted[2]
+    found, true = (
+        np.unique(np.column_stack([np.arange(len(vertices)) // 4, *each]), axis=0)
+        for each in ((vertices, uvs), wanted[:2])
+    )
+    assert np.array_equal(found, true)
+    facing = values(copy.data.corner_normals, "vector") * values(copy.data.polygons, "normal").repeat(4, 0)
+    assert np.mean(facing.sum(1) > 0.5) > 0.95
+
+
 def test_a_rebuilt_face_takes_a_speck_of_an_atlas_that_is_found_later(patching):
     """Each quad is an island of its own, far from its neighbours', and the rest of the atlas is black."""
     scan = add_scan(patching.truth(fingers=True))

@@ -84,7 +84,7 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
     stays_put = ~person.members
     if marks.elsewhere is not None:
         stays_put[welded.point_of[marks.elsewhere.astype(bool)]] = False
-    rows, face_kept = welded.point_of, whole | ~any_corner(person.members, welded.faces)
+    rows, face_kept = welded.point_of, (whole | ~any_corner(person.members, welded.faces))[welded.face_of]
     return Binding(
         *(mesh.joints[rows], mesh.weights[rows], body.size * (mesh.rest + mesh.correction)[rows]),
         *(scan.faces[face_kept], face_kept),

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from odin_engine.geometry.components import components
 from odin_engine.geometry.sampling import face_areas, face_normals, pick_by_weight, points_in
 from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.fitted import FittedBody
@@ -19,6 +18,7 @@ from odin_engine.rigging.triangles import (
     group_means,
     half_edges,
     mask_of,
+    pieces,
     quick_tree,
     summed,
 )
@@ -92,7 +92,7 @@ def find_holes(
 
     at_hole = mask_of(faces[~kept], count)
     if not at_hole[edges].all():
-        piece = _pieces(faces[kept], count)
+        piece = pieces(faces[kept], count)
         sizes = np.bincount(piece[faces[kept, 0]], areas[kept], count)
         is_cut = at_hole[edges].all(1)
         runs_in = is_cut & (rim_shares(is_cut, points, edges) <= MOSTLY_CUT) & ~_barred(points, edges, uncut)
@@ -108,15 +108,11 @@ def find_holes(
     edges = unpaired(np.vstack([edges, half_edges(faces[untidy & ~kept])]))
     edges = edges[rim_shares(at_hole[edges].all(1), points, edges) > MOSTLY_CUT]
 
-    piece = _pieces(faces[kept], count)
+    piece = pieces(faces[kept], count)
     small = np.bincount(piece[faces[kept, 0]], areas[kept], count) < SMALLEST_ISLAND_M2
     adrift = (small & mask_of(piece[at_hole], count) & ~mask_of(piece[uncut], count))[piece]
     kept &= ~adrift[faces[:, 0]]
     return Holes(kept, edges[~adrift[edges[:, 0]]], samples.only(~adrift[samples.vertex]))
-
-
-def _pieces(faces: Faces, count: int) -> Int[np.ndarray, " count"]:
-    return components(np.vstack([faces[:, :2], faces[:, 1:]]), count)
 
 
 def _barred(points: Points, edges: Edges, uncut: Bool[np.ndarray, " points"]) -> Bool[np.ndarray, " edges"]:

@@ -13,21 +13,13 @@ from odin_engine.rigging.triangles import (
     edge_lengths,
     half_edges,
     mask_of,
+    twin_edges,
 )
 
 LONGEST_EDGE_M = 0.018
 """Fine enough to bend at a joint without facets."""
 MOST_ROUNDS = 16
 """Each halves about one edge of each long triangle, which brings a metre down to the limit."""
-
-
-def _twins(faces: Faces) -> Int[np.ndarray, "edges 2"]:
-    """The two half edges of each edge that has exactly two."""
-    keys = edge_keys(*half_edges(faces).T)
-    order = np.argsort(keys)
-    same = np.concatenate([[False], np.diff(keys[order]) == 0, [False]])
-    first = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])
-    return np.column_stack([order[first], order[first + 1]])
 
 
 def _quads(faces: Faces, twins: np.ndarray) -> Int[np.ndarray, "4 edges"]:
@@ -60,7 +52,7 @@ def _flipped(points: Points, faces: Faces, shaped: np.ndarray, taken: np.ndarray
     """Toward a Delaunay triangulation."""
     faces = faces.copy()
     for _ in range(3):
-        twins = _twins(faces)
+        twins = twin_edges(faces)
         quads = _quads(faces, twins)
         free = ~shaped[quads].all(0) & ~among(edge_keys(*quads[:2]), taken)
         twins, quads = twins[free], quads[:, free]
@@ -97,7 +89,7 @@ def remeshed(
             links = adjacency(half_edges(faces), 1.0, len(values))[~fixed]
             for _ in range(4):
                 values[~fixed, :3] = links @ values[:, :3] / np.asarray(links.sum(1))
-            twins = _twins(faces)
+            twins = twin_edges(faces)
             excess = edge_lengths(values[:, :3], _quads(faces, twins)[:2].T) - LONGEST_EDGE_M
             if not len(twins := twins[_independent(twins, excess, len(faces))]):
                 break

@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import SuperLU, splu
 from scipy.spatial import cKDTree
 
+from odin_engine.geometry.components import components
 from odin_engine.geometry.sampling import face_normals
 from odin_engine.geometry.vectors import lengths, unit
 
@@ -77,6 +78,20 @@ def edges_of_keys(keys: Int[np.ndarray, " edges"]) -> Edges:
 
 def unique_edges(faces: Faces) -> Edges:
     return edges_of_keys(np.unique(edge_keys(*half_edges(faces).T)))
+
+
+def twin_edges(faces: Faces) -> Int[np.ndarray, "edges 2"]:
+    """The two half edges of each edge that has exactly two."""
+    keys = edge_keys(*half_edges(faces).T)
+    order = np.argsort(keys)
+    same = np.concatenate([[False], np.diff(keys[order]) == 0, [False]])
+    first = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])
+    return np.column_stack([order[first], order[first + 1]])
+
+
+def pieces(faces: Faces, count: int) -> Int[np.ndarray, " count"]:
+    """A label for each vertex, the same where faces join them."""
+    return components(np.vstack([faces[:, :2], faces[:, 1:]]), count)
 
 
 def edge_lengths(points: np.ndarray, edges: Edges) -> Float[np.ndarray, " edges"]:

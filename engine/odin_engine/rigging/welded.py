@@ -1,4 +1,4 @@
-"""The scan as binding sees it, with one vertex to a place and its faces outward, and the way back."""
+"""The scan as binding sees it, with one vertex to a place and each face once and outward, and the way back."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +14,7 @@ from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import WELD_M, Graph, build_graph
 from odin_engine.rigging.ground import ON_BODY_M
 from odin_engine.rigging.triangles import Faces, Points, cube_of, group_means, mask_of
+from odin_engine.rigging.winding import first_copies, wound_against
 from odin_engine.scan import Scan
 from odin_engine.schema.binding import Marks
 
@@ -46,6 +47,14 @@ def _orientation(graph: Graph, body: FittedBody) -> tuple[bool, Float[np.ndarray
     return inside_out, np.where(is_plain, np.sign(lean), -1 if inside_out else 1)
 
 
+def _firsts(
+    first_of: Int[np.ndarray, " rows"],
+) -> tuple[Int[np.ndarray, " firsts"], Int[np.ndarray, " rows"]]:
+    """The rows that are their own first copy, and each row's number among those."""
+    is_first = mask_of(first_of, len(first_of))
+    return np.flatnonzero(is_first), (np.cumsum(is_first, dtype=np.int32) - 1)[first_of]
+
+
 @dataclass(frozen=True)
 class WeldedScan:
     scan: Scan
@@ -53,8 +62,12 @@ class WeldedScan:
     """The first of the scan's vertices at each place."""
     point_of: Int[np.ndarray, " verts"]
     points: Points
+    face_of: Int[np.ndarray, " scan_faces"]
+    """Faces that repeat another share its number."""
+    face_source: Int[np.ndarray, " faces"]
     faces: Faces
-    inside_out: bool
+    turned: Bool[np.ndarray, " faces"]
+    """Wound the other way in the scan."""
     graph: Graph
     node_of: Int[np.ndarray, " points"]
 
@@ -62,16 +75,18 @@ class WeldedScan:
     def of(cls, scan: Scan, body: FittedBody) -> "WeldedScan":
         points = (scan.points - body.origin) / body.size
         _, first, place = np.unique(cube_of(points, WELD_M), return_index=True, return_inverse=True)
-        is_first = mask_of(first, len(points))
-        point_of = (np.cumsum(is_first, dtype=np.int32) - 1)[first[place]]
-        points, faces = points[is_first], point_of[scan.faces]
+        first, point_of = _firsts(first[place])
+        points, faces = points[first], point_of[scan.faces]
+        face_source, face_of = _firsts(first_copies(points, faces))
+        turned = wound_against(points, faces := faces[face_source], body)
+        faces[turned] = faces[turned, ::-1]
         graph, node_of = build_graph(points, faces, body.posed)
 
         inside_out, signs = _orientation(graph, body)
         outward = slice(None, None, -1 if inside_out else 1)
         graph = replace(graph, normals=graph.normals * signs[:, None], faces=graph.faces[:, outward])
-        faces = faces[:, outward]
-        return cls(scan, np.flatnonzero(is_first), point_of, points, faces, inside_out, graph, node_of)
+        faces, turned = faces[:, outward], turned ^ inside_out
+        return cls(scan, first, point_of, points, face_of, face_source, faces, turned, graph, node_of)
 
     @cached_property
     def colours(self) -> Float[np.ndarray, "points 3"]:
@@ -109,9 +124,13 @@ class WeldedScan:
         donors: Int[np.ndarray, " new"],
     ) -> Numbering:
         """Of these faces and the new ones, and of those of these points that never were in a face."""
-        count, face_source = len(self.point_of), np.flatnonzero(faces)
+        count, face_source = len(self.point_of), self.face_source[faces]
         new_faces = np.concatenate([self.first, count + np.arange(len(donors))])[new_faces]
-        corners = np.vstack([self.scan.faces[faces], new_faces[:, ::-1] if self.inside_out else new_faces])
+        corners, turned = (
+            np.vstack([self.scan.faces[face_source], new_faces]),
+            np.flatnonzero(self.turned[faces]),
+        )
+        corners[turned] = corners[turned, ::-1]
         used = mask_of(corners, count + len(donors))
         used[:count] |= (points & ~mask_of(self.faces, len(points)))[self.point_of]
         source, added = np.flatnonzero(used[:count]), np.flatnonzero(used[count:])

@@ -1,0 +1,52 @@
+"""Meshes as meshers leave them: wound at random, with faces repeated, or in pieces that overlap."""
+
+import numpy as np
+import pytest
+import trimesh
+from test_character import BODY, at_rest, open_length, standing, with_objects
+
+from odin_engine import Scan
+from odin_engine.rigging.bind import bind_scan
+from odin_engine.schema.binding import Marks
+
+
+@pytest.mark.parametrize("turned", ["at random", "in a patch", "all"])
+def test_faces_are_turned_outward(turned):
+    whole, rest, fit = standing()
+    which = {
+        "at random": np.random.default_rng(0).random(len(whole.faces)) < 0.5,
+        "in a patch": abs(rest[whole.faces[:, 0], 1]) < 0.15,
+        "all": np.ones(len(whole.faces), bool),
+    }[turned]
+    scan = Scan(whole.points, np.where(which[:, None], whole.faces[:, ::-1], whole.faces))
+    binding = bind_scan(scan, fit, BODY)
+    assert np.array_equal(binding.character.faces, whole.faces)
+    assert np.array_equal(binding.faces, scan.faces)
+
+
+def test_the_skin_keeps_one_of_each_face_and_a_card_both_its_sides():
+    whole, rest, fit = standing()
+    repeats = np.vstack([whole.faces[::3], whole.faces[1::3, ::-1]])
+    on_head = whole.faces[(rest[whole.faces, 1] > rest[:, 1].max() - 0.03).all(1)]
+    card = trimesh.Trimesh(whole.points + np.array([0, 0.01, 0]), np.vstack([on_head, on_head[:, ::-1]]))
+    scan = with_objects(Scan(whole.points, np.vstack([whole.faces, repeats])), card)
+    binding = bind_scan(scan, fit, BODY)
+    is_repeat = np.isin(np.arange(len(scan.faces)), len(whole.faces) + np.arange(len(repeats)))
+    assert np.array_equal(binding.character.face_source, np.flatnonzero(~is_repeat))
+    assert binding.face_kept.all()
+
+
+def test_two_shells_that_overlap_are_sewn_into_one_where_a_cut_crosses_them():
+    whole, rest, fit = standing()
+    depths = (rest[whole.faces, 2] - fit.rest_joints[0, 2]).mean(1)
+    front, back = (trimesh.Trimesh(whole.points, whole.faces[side * depths > -0.015]) for side in (1, -1))
+    scan = with_objects(
+        Scan(np.array(front.vertices), np.array(front.faces)), back.apply_translation([0.001] * 3)
+    )
+    hips = fit.joints[0, 1]
+    flanks = (abs(scan.points[:, 1] - hips) < 0.15) & (
+        abs(abs(scan.points[:, 0] - fit.joints[0, 0]) - 0.2) < 0.08
+    )
+    mesh = at_rest(bind_scan(scan, fit, BODY, Marks(scenery=flanks)).character)
+    assert open_length(mesh) == 0 and mesh.body_count == 1
+    assert mesh.area == pytest.approx(trimesh.Trimesh(rest, whole.faces).area, rel=0.05)
