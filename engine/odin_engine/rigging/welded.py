@@ -1,4 +1,4 @@
-"""The scan as binding sees it, with one vertex to a place and each face once and outward, and the way back."""
+"""The scan as binding sees it, and the way back: one vertex to a place, and each face once and outward."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
