@@ -15,6 +15,9 @@ from odin_engine.body.angles import to_rotations
 from odin_engine.body.asset import load_body
 from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.rigging.bind import bind_scan
+from odin_engine.rigging.fitted import FittedBody
+from odin_engine.rigging.stains import stray_fingers
+from odin_engine.rigging.welded import WeldedScan
 from odin_engine.schema.binding import Marks
 
 BODY = load_body(hands=True)
@@ -223,3 +226,21 @@ def test_a_real_scan_with_a_pocketed_hand_comes_out_closed_and_in_one_piece():
         fit.joints[SMPLH_NAMES.index(f"right_{name}")] for name in ("elbow", "wrist", "middle1")
     )
     assert trimesh.util.unitize(wrist - elbow) @ trimesh.util.unitize(knuckle - wrist) > 0.7
+
+
+def test_a_finger_that_the_fit_missed_is_not_left_on_the_trousers():
+    whole, rest, fit = standing()
+    x, y, _ = rest.T
+    hip = np.flatnonzero(abs(y + 0.1) < 0.01)[x[abs(y + 0.1) < 0.01].argmax()]
+    in_hand = x > fit.rest_joints[SMPLH_NAMES.index("left_wrist"), 0]
+    finger = np.linalg.norm(rest - rest[hip], axis=1) < 0.025
+    graph = WeldedScan.of(whole, body := FittedBody.of(fit, BODY)).graph
+    vertex = body.nearest_bare(graph.places)[1]
+    beside = body.posed.copy()
+    beside[body.hands[0]] += graph.places[hip] + [0.05, 0, 0] - beside[body.hands[0]].mean(0)
+    for trousers, is_island in ((TROUSERS, True), (SKIN, False)):
+        colours = np.where(
+            (finger | in_hand)[:, None], SKIN, np.where(y[:, None] < 0, trousers, whole.colours)
+        )
+        found = stray_fingers(graph, vertex, colours, replace(body, posed=beside), body.hands[0])
+        assert (found[finger] == is_island).all() and found.sum() < 4 * finger.sum()

@@ -8,17 +8,17 @@ from jaxtyping import Bool, Float
 from odin_engine.geometry.components import components
 from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.sampling import face_normals
-from odin_engine.geometry.vectors import dots, lengths
+from odin_engine.geometry.vectors import dots
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.limbs import buried_feet, lost_hands, missing_limbs
+from odin_engine.rigging.stains import stained, stray_fingers
 from odin_engine.rigging.triangles import (
     Points,
     edge_lengths,
     geodesic_distances,
     group_means,
     mask_of,
-    nearest_sources,
 )
 from odin_engine.rigging.weights import Transfer
 
@@ -38,8 +38,6 @@ CAVITY_M = 0.016
 """Surface this far under the body and its offsets is inside the figure."""
 LARGEST_BUBBLE_M2 = 0.001
 """A ball of about a finger's width."""
-STAIN = 0.1
-"""A difference in colour that shows, where a channel runs to 1."""
 SHOE_M = (0.008, 0.04)
 """Between these heights over its floor, a foot's surface is a heel or a toecap, however ill it fits."""
 STUMP_M, STUMP_TRUST = 0.09, 0.4
@@ -80,7 +78,9 @@ def plan_cut(
         from_missing = geodesic_distances(body.bare_rest, body.edges, np.flatnonzero(missing), STUMP_M)
         dropped |= np.isfinite(from_missing)[transfer.vertex] & (transfer.trust < STUMP_TRUST)
     dropped |= _left_of_props(graph, transfer, body, on_scenery & (over_floor > SHOE_M[1]))
-    dropped |= _under_hands(graph, transfer, body, hands, severed) | _stained(graph, transfer, colours)
+    touching = body.hands[hands & (body.hands[:, transfer.vertex] & severed).any(1)].any(0)
+    dropped |= _under_hands(graph, transfer, body, touching) | stained(graph, transfer, colours)
+    dropped |= stray_fingers(graph, transfer.vertex, colours, body, touching)
     dropped |= _opened_cavities(graph, transfer, body, severed)
     dropped |= _bubbles(graph) & severed.any()
     doubtful = (transfer.trust < DOUBTFUL_TRUST) & ((over_floor < SHOE_M[0]) | (over_floor > SHOE_M[1]))
@@ -125,31 +125,13 @@ def _left_of_props(
 
 
 def _under_hands(
-    graph: Graph, transfer: Transfer, body: FittedBody, hands: np.ndarray, severed: np.ndarray
+    graph: Graph, transfer: Transfer, body: FittedBody, hands: Bool[np.ndarray, " verts"]
 ) -> Bool[np.ndarray, " nodes"]:
     """Where a replaced hand lay. Its fingers are never fitted exactly, and would leave ridges behind."""
-    touching = [hand for hand in body.hands[hands] if severed[hand[transfer.vertex]].any()]
-    if not touching:
+    if not hands.any():
         return np.zeros(len(graph), bool)
-    near = within_reach(graph.places, body.posed[np.any(touching, 0)], UNDER_HAND_M)
+    near = within_reach(graph.places, body.posed[hands], UNDER_HAND_M)
     return near & ~body.in_part("arm")[transfer.vertex] & ~body.in_part("head")[transfer.vertex]
-
-
-def _stained(graph: Graph, transfer: Transfer, colours: np.ndarray) -> Bool[np.ndarray, " nodes"]:
-    """Nodes beside a bridge that have the colour of its far side, and so are that side's."""
-    bridges, edges = graph.edges[transfer.bridges], graph.edges[~transfer.bridges]
-    if not len(bridges) or not colours.any():
-        return np.zeros(len(graph), bool)
-    ends, opposite = np.unique(bridges), np.arange(len(graph))
-    opposite[bridges] = bridges[:, ::-1]
-    beside = np.isfinite(geodesic_distances(graph.places, edges, ends, DOUBTFUL_M))
-    inland = colours[nearest_sources(graph.places, edges, np.flatnonzero(~beside), 4 * DOUBTFUL_M)]
-    far_side = inland[opposite[nearest_sources(graph.places, edges, ends, DOUBTFUL_M)]]
-    return (
-        beside
-        & (lengths(colours - inland) > STAIN + lengths(colours - far_side) / 2)
-        & (lengths(inland - far_side) > 2 * STAIN)
-    )
 
 
 def _clearances(

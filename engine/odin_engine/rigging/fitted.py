@@ -23,6 +23,8 @@ HEIGHT_M = 1.7
 SIDES = ("left", "right")
 LEGS_APART_M = 0.08
 """Wider than any seam, so that none is sewn from one leg to the other."""
+FACE_M = 0.06
+"""The face is what lies this far in front of the head's joint."""
 DOUBTED = 0.2
 """A part of less confidence is a guess."""
 
@@ -113,6 +115,12 @@ class FittedBody:
     @cached_property
     def hands(self) -> Bool[np.ndarray, "sides verts"]:
         return np.array([self.weight_below(f"{side}_wrist") > 0.5 for side in SIDES])
+
+    @cached_property
+    def in_face(self) -> Bool[np.ndarray, " verts"]:
+        return self.in_part("head") & (
+            self.bare_rest[:, 2] > self.pose.rest_joints[self.joint("head"), 2] + FACE_M
+        )
 
     @cached_property
     def bare_normals(self) -> Points:

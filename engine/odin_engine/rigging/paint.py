@@ -35,8 +35,7 @@ def lenders(
     """
     found = covering[cKDTree(body.bare_rest).query(body.bare_rest * [-1, 1, 1])[1]]
     found = np.where(found >= 0, found, _around_the_limb(body, covering, colours))
-    head = body.pose.rest_joints[body.joint("head")]
-    face = lying_on[body.in_part("head") & (body.bare_rest[:, 2] > head[2] + 0.06) & (lying_on >= 0)]
+    face = lying_on[body.in_face & (lying_on >= 0)]
     for hand in body.hands[lost_hands]:
         seen = hand & (lying_on >= 0)
         found[hand], models = -1, face
