@@ -1,12 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import trimesh
 from scipy import ndimage
 
 from odin_engine.body.asset import load_body
+from odin_engine.rigging.dressing import clothed, dressed
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.paint import lenders
-from odin_engine.surfacing.drape import draped
 from odin_engine.surfacing.level_set import zero_surface
 from odin_engine.surfacing.poisson import reconstruct
 from tests.blender.made_up import hypothesis
@@ -39,14 +41,26 @@ def body():
 
 
 def test_an_unseen_seat_is_spanned_as_by_cloth_and_nothing_else_moves(body):
-    rest, hips = body.size * body.bare_rest, body.pose.rest_joints[body.joint("left_hip")]
+    rest, hips = body.bare_rest, body.pose.rest_joints[body.joint("left_hip")]
     x, y, z = (body.bare_rest - hips * (0, 1, 1)).T
-    moved = draped(rest, body.faces, z < 0, body)
+    moved = dressed(rest, body.faces, z < 0, body)
     seat = (abs(y + 0.03) < 0.015) & (z < -0.04)
     before, after = (each[seat & (abs(x) < 0.002), 2].min() - each[seat, 2].min() for each in (rest, moved))
     assert after < before / 2
     still = (z >= 0) | (y < -0.25) | body.in_part("head")
     assert moved[still] == pytest.approx(rest[still])
+
+
+def test_a_trunk_is_clothed_if_it_stands_off_the_body_or_is_unlike_the_face(body):
+    shown, skin = np.arange(len(body.rest)), np.tile((0.8, 0.6, 0.5), (len(body.rest), 1))
+    bare = replace(body, rest=body.bare_rest)
+    padded = replace(body, rest=body.bare_rest + 0.02 * body.rest_normals_and_areas[0])
+    shirt = np.where(body.in_part("trunk")[:, None], (0.2, 0.3, 0.6), skin)
+    assert [clothed(bare, shown, skin), clothed(padded, shown, skin), clothed(bare, shown, shirt)] == [
+        0,
+        1,
+        1,
+    ]
 
 
 def test_an_unseen_back_takes_the_hem_of_the_front_but_not_its_badge(body):

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.sparse import diags
 from scipy.spatial import cKDTree
 
 from odin_engine.geometry.components import components
@@ -18,10 +17,10 @@ from odin_engine.rigging.soles import shod
 from odin_engine.rigging.triangles import (
     Faces,
     Points,
-    adjacency,
     all_corners,
     half_edges,
     laplacian,
+    neighbours_mean,
     quick_tree,
     screened,
 )
@@ -85,9 +84,7 @@ def uncovered_patches(
         return sample, ~beyond, trust
 
     membrane, clothed = laplacian(edges, STRENGTH, count), ~body.hands[cut.lost_hands].any(0)
-    neighbours = adjacency(edges, 1.0, count)
-    mean = diags(1 / np.asarray(neighbours.sum(1)).ravel().clip(1)) @ neighbours
-    rising = normals
+    mean, rising = neighbours_mean(edges, count), normals
     for _ in range(6):
         rising = unit(mean @ rising)
 

@@ -10,6 +10,7 @@ from odin_engine.geometry.sampling import face_areas
 from odin_engine.geometry.vectors import dots, lengths
 from odin_engine.rigging.blending import dense
 from odin_engine.rigging.cut import Cut
+from odin_engine.rigging.dressing import clothed, dressed
 from odin_engine.rigging.filling import Filling, fill
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.holes import FaceSamples, find_holes
@@ -86,7 +87,10 @@ def rebuild(scan: CutScan, cut: Cut, body: FittedBody, footing: Footing) -> Rebu
     )
     own, on_patch = filling.own, filling.on_patch
     spot = quick_tree(patches.points).query(filling.points[len(own) :])[1]
-    collar, rest = np.split(filling.faired(filling.carried[:, 0]), [len(own)])
+    places = filling.faired(filling.carried[:, 0])
+    if share := clothed(body, scan.lying_on, scan.colours):
+        places += share * (dressed(places, filling.faces, np.arange(len(places)) >= len(own), body) - places)
+    collar, rest = np.split(places, [len(own)])
 
     own_weights = dense(mesh.joints[own], mesh.weights[own], joint_count)
     joints, weights = strongest(

@@ -118,6 +118,12 @@ def adjacency(edges: Edges, strengths: np.ndarray | float, count: int) -> csr_ma
     return one_way + one_way.T
 
 
+def neighbours_mean(edges: Edges, count: int) -> csr_matrix:
+    """What takes each point's value to the mean of its neighbours'."""
+    links = adjacency(edges, 1.0, count)
+    return diags(1 / np.asarray(links.sum(1)).ravel().clip(1)) @ links
+
+
 def geodesic_distances(
     points: Points, edges: Edges, sources: Int[np.ndarray, " sources"], limit: float = np.inf
 ) -> Float[np.ndarray, " points"]:

@@ -1,0 +1,59 @@
+"""Dressing what is rebuilt of a clothed trunk, which comes from the bare body and has its hollows."""
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from odin_engine.geometry.vectors import dots, lengths, unit
+from odin_engine.rigging.fitted import FittedBody
+from odin_engine.rigging.triangles import Faces, Points, neighbours_mean, quick_tree, ramp, unique_edges
+
+CLOTHES_M, UNLIKE_FACE = (0.008, 0.012), (0.1, 0.2)
+"""A trunk goes from bare to clothed between these mean offsets, or differences from the face's colour."""
+ROUNDS = 80
+"""Enough to span a hollow that is ten of the body's edges wide."""
+CROTCH_M = (-0.14, -0.08)
+"""Over this height from the hip joints, the legs become a trunk."""
+CLEFT_M, CLEFT_DROP_M = (0.09, 0.04), 0.06
+"""This near the middle of the seat, that is so much lower."""
+BETWEEN_LEGS_M = (0.04, 0.09)
+"""Nearer the trunk's upright middle than this lies the crotch, which would ride up."""
+SLACK = 0.04
+"""How fast a ridge sinks, beside a hollow's rising. With none, ridges would be left as creases."""
+
+
+def clothed(
+    body: FittedBody, lying_on: Int[np.ndarray, " verts"], colours: Float[np.ndarray, "points 3"]
+) -> float:
+    """From 0 to 1. `lying_on` is the point that shows each of the body's vertices, or -1."""
+    trunk, face = (part & (lying_on >= 0) for part in (body.in_part("trunk") & body.exposed, body.in_face))
+    if not trunk.any():
+        return 1.0
+    offsets = dots(body.rest - body.bare_rest, body.rest_normals_and_areas[0])[trunk]
+    unlike = (
+        lengths(colours[lying_on[trunk]] - np.median(colours[lying_on[face]], 0))
+        if face.any()
+        else 0 * offsets
+    )
+    means = np.average([offsets, unlike], 1, body.areas[trunk])
+    return float(max(ramp(means[0], *CLOTHES_M), ramp(means[1], *UNLIKE_FACE)))
+
+
+def dressed(points: Points, faces: Faces, rebuilt: Bool[np.ndarray, " points"], body: FittedBody) -> Points:
+    """The points, in the zero pose, with the rebuilt ones on the trunk drawn out of its hollows."""
+    rows = np.flatnonzero(rebuilt)
+    points, hips = points.copy(), body.pose.rest_joints[body.joint("left_hip")]
+    trunk = 1 - body.weight_below("left_shoulder", "right_shoulder", "neck")
+    shares = ramp(trunk[quick_tree(body.bare_rest).query(points[rows])[1]], 0.7, 1)
+    lower = CLEFT_DROP_M * ramp(np.abs(points[rows, 0]), *CLEFT_M) * (points[rows, 2] < hips[2])
+    shares *= ramp(points[rows, 1] + lower - hips[1], *CROTCH_M)
+    shares *= ramp(lengths(points[rows, ::2] - hips[::2] * (0, 1)), *BETWEEN_LEGS_M)
+    rows, shares = rows[shares > 0], shares[shares > 0]
+    mean = neighbours_mean(unique_edges(faces), len(points))[rows]
+    # From the trunk's upright middle, as the normals in a cleft face each other.
+    outward = unit((points[rows] - hips * (0, 1, 1)) * (0.5, 0, 1))
+    for _ in range(ROUNDS):
+        steps = mean @ points - points[rows]
+        rises = dots(steps, outward)
+        steps -= ((1 - SLACK) * rises.clip(max=0))[:, None] * outward
+        points[rows] += 0.8 * shares[:, None] * steps
+    return points
