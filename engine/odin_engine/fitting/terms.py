@@ -17,7 +17,7 @@ from odin_engine.fitting.probes import Probes, posed_normals, riding_on_joints
 from odin_engine.fitting.solver import NormalEquations
 from odin_engine.geometry.sums import binned
 
-Weight = Float[Tensor, "fits 1"] | float
+Weight = Float[Tensor, "fits #points"] | float
 
 
 @dataclass(frozen=True)

@@ -69,8 +69,7 @@ def plan_cut(
 ) -> Cut:
     severed = on_scenery | mask_of(graph.edges[transfer.bridges], len(graph))
     hands, invented = lost_hands(graph, transfer.vertex, body, severed, protected), body.invented
-    explained = graph.areas * (transfer.trust > DOUBTFUL_TRUST)
-    feet = buried_feet(explained, transfer.vertex, body, on_scenery & (transfer.skirt.shares < 0.5))
+    feet = buried_feet(graph.areas, transfer.vertex, body, on_scenery & (transfer.skirt.shares < 0.5))
     replaced = invented | feet | body.hands[hands].any(0)
     dropped = (replaced | mask_of(body.edges[invented[body.edges].any(1)], len(invented)))[transfer.vertex]
     veiled = body.in_part("leg") & (transfer.skirt.veil > 0.5)

@@ -79,7 +79,7 @@ def buried_feet(
     body: FittedBody,
     on_scenery: Bool[np.ndarray, " nodes"],
 ) -> Bool[np.ndarray, " verts"]:
-    """Feet of which the scenery leaves only scraps. `areas` count the nodes that the body explains."""
+    """Feet of which the scenery leaves only scraps."""
     found = np.zeros(len(body.rest), bool)
     for side in SIDES:
         foot = body.weight_below(f"{side}_ankle") > 0.5

@@ -109,7 +109,7 @@ def uncovered_patches(
     for _ in range(2):
         bare = (bare + 2 * mean @ bare) / 3
     bare = ((bare > 0.5) | cut.replaced) & ~cut.veiled
-    bare &= ~shod(body, covered)
+    bare &= ~shod(body, samples.points)
     bare &= np.isinf(rims.query(points, distance_upper_bound=MARGIN_M)[0])
 
     faces = body.faces[all_corners(bare, body.faces)]

@@ -16,8 +16,8 @@ AROUND_FOOT_M, LEAST_FLOOR_M2 = 0.06, 0.004
 """A foot stands on the level scenery this near its sole, if there is as much of it as lies under a heel."""
 LOW_SHARE = 0.3
 """Of that scenery, which lies under the floor's height. The rest rises to the foot in a fillet."""
-SEEN_TOES = 0.4
-"""A foot keeps its own toes, or its shoe, if this share of their top shows."""
+TIP_M = 0.025
+"""A foot keeps its own toes, or its shoe, if it falls short of the body's by less than this."""
 SOLE_M = (0.04, 0.025)
 """Between these heights over the floor, what is rebuilt goes from the side of a foot to its sole. The cut
 through the fillet lies under the second."""
@@ -60,12 +60,12 @@ class Footing:
         return -heights[:, None] * ups, ramp(heights, *SOLE_M) * ramp(-dots(normals, ups), FACING, LEVEL)
 
 
-def shod(body: FittedBody, covered: Bool[np.ndarray, " verts"]) -> Bool[np.ndarray, " verts"]:
-    """The toes and the sole of each foot whose toes are `covered` by the scan. They would show under it."""
-    (normals, areas), found = body.rest_normals_and_areas, np.zeros_like(covered)
-    for side in SIDES:
-        ball = body.pose.rest_joints[body.joint(f"{side}_foot")]
+def shod(body: FittedBody, surface: Points) -> Bool[np.ndarray, " verts"]:
+    """The toes and the sole of each foot whose tip is in this surface at rest. They would show under it."""
+    found, (x, y, z) = np.zeros(len(body.rest), bool), surface.T
+    for side, sign in zip(SIDES, (1, -1), strict=True):
+        ankle, ball = (body.pose.rest_joints[body.joint(f"{side}_{name}")] for name in ("ankle", "foot"))
         toes = _of_foot(body, side) & (body.bare_rest[:, 2] > ball[2])
-        if np.average(covered[toes], weights=(areas * (normals[:, 1] > FACING))[toes]) > SEEN_TOES:
+        if ((sign * x > 0) & (y < ankle[1]) & (z > body.bare_rest[toes, 2].max() - TIP_M)).any():
             found |= toes | _sole(body, side)
     return found

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Protocol
 
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from odin_engine.body.angles import kind_of
+from odin_engine.body.model import BodyModel
 from odin_engine.fitting.chamfer import ChamferConfig, descend_chamfer
 from odin_engine.fitting.fit import Fit
 from odin_engine.fitting.matching import Target
 from odin_engine.fitting.rows import as_index, per_row
 from odin_engine.fitting.stage import Priors, Stage, fit_stage
 from odin_engine.fitting.terms import Anchors
+from odin_engine.geometry.neighbours import Neighbours, gather
 from odin_engine.registration.fit.evidence import measure_evidence
 from odin_engine.registration.models import Models
 from odin_engine.registration.predict.hypotheses import Hypotheses
@@ -37,6 +41,9 @@ FINE = Stage(
 )
 """The shape is held far tighter than people vary. Left free, it slides skin along the limbs to gain a
 millimetre that the offsets would gain anyway."""
+STANDING_FIRMNESS = 12.0
+"""The network's points count so many times more in a foot that stands on clutter. The scan shows no sole
+there, so nothing else keeps a heel out of its plinth."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,19 @@ def _resized(fits: Fit, batch: FitBatch, models: Models) -> Fit:
     )
 
 
+@cache
+def _in_feet(body: BodyModel) -> Float[Tensor, " verts"]:
+    return body.weights @ body.weights.new_tensor(
+        [kind_of(name) in ("ankle", "foot") for name in body.joint_names]
+    )
+
+
+def _firmness(anchors: Anchors, target: Target) -> Float[Tensor, "fits points"]:
+    """How many times each anchor counts."""
+    clutter = 1 - gather(target.trust, Neighbours(target.points).nearest(anchors.places))
+    return 1 + STANDING_FIRMNESS * _in_feet(anchors.body) * (2 * clutter).clamp_max(1)
+
+
 def rank(merit: Float[Tensor, " fits"], owners: list[int], as_good: float) -> list[list[int]]:
     """For each owner, its best fit and then those whose merit is within `as_good` of that."""
     if len(set(owners)) == len(owners):
@@ -110,11 +130,13 @@ class GaussNewton:
     doubling_noise_m: float = 0.008
     """and once more for each so much noise."""
 
-    def _fine_stage(self, partial: Bool[Tensor, " fits"], noise_m: Float[Tensor, " fits"]) -> Stage:
+    def _fine_stage(
+        self, partial: Bool[Tensor, " fits"], noise_m: Float[Tensor, " fits"], firmness: Tensor
+    ) -> Stage:
         doubt = torch.where(partial, self.partial_anchor_factor, 1) + noise_m / self.doubling_noise_m
         share = self.fine.skin_to_scan_share
         share = None if share is None else share * ~partial[:, None]
-        weight = self.fine.anchor_weight * doubt[:, None]
+        weight = self.fine.anchor_weight * doubt[:, None] * firmness
         return replace(self.fine, anchor_weight=weight, skin_to_scan_share=share)
 
     def __call__(self, batch: FitBatch, models: Models) -> RankedFits:
@@ -123,7 +145,9 @@ class GaussNewton:
     def starting_from(self, fits: Fit, batch: FitBatch, models: Models) -> RankedFits:
         anchors = replace(batch.hypotheses.anchors, body=models.ordered)
         priors = batch.priors[as_index(batch.owners)] if self.starts_at_size else batch.priors.without_size()
+        firmness = _firmness(anchors, batch.coarse_target)
         for stage in self.coarse:
+            stage = replace(stage, anchor_weight=firmness * stage.anchor_weight)
             fits = fit_stage(fits, stage, models.coarse, batch.coarse_target, anchors, priors)
         evidence = measure_evidence(fits, models.coarse, batch.coarse_target)
         contenders = rank(evidence.merit(batch.hypotheses.agreement), batch.owners, self.as_good)
@@ -131,7 +155,7 @@ class GaussNewton:
             fits = _resized(fits, batch, models)
         best = [rows[0] for rows in contenders]
         rows, noise_m = as_index(best), per_row([one.noise_m for one in batch.predictions], fits.scale)
-        stage = self._fine_stage(evidence.partial[rows], noise_m)
+        stage = self._fine_stage(evidence.partial[rows], noise_m, firmness[rows])
         fine = fit_stage(fits[rows], stage, models.fine, batch.fine_target, anchors[rows], batch.priors)
         return RankedFits(batch, fits.replacing(best, fine), contenders)
 
