@@ -134,10 +134,10 @@ def _soled(
     scanned: Points, new: SkinnedMesh, spot: np.ndarray, filling: Filling, footing: Footing, pose: Pose
 ) -> SkinnedMesh:
     """With what spans the underside of a foot brought down to the floor."""
-    if not footing.ups.any():
-        return new
     posed, normals, areas = _as_scanned(scanned, new, filling, pose)
     steps, shares = footing.soles(posed, normals, spot)
+    if not shares.any():
+        return new
     hole = components(half_edges(filling.faces), len(filling.points))[len(filling.own) :]
     steps *= (~filling.on_patch * ramp(np.bincount(hole, shares * areas)[hole], *LEAST_SOLE_M2))[:, None]
     turns = pose.blended_turns(dense(new.joints, new.weights, len(pose.joints)))

@@ -35,7 +35,10 @@ def _sole(body: FittedBody, side: str) -> Bool[np.ndarray, " verts"]:
 
 @dataclass(frozen=True)
 class Footing:
-    """A plane under each foot, since one may be on a step or a slope. Both are zero where there is none."""
+    """A plane under each foot, since one may be on a step or a slope. Off the feet, both are zero.
+
+    Where the scan has no floor, as when that was cropped away, it is the plane of the body's own sole.
+    """
 
     ups: Float[np.ndarray, "verts 3"]
     levels: Float[np.ndarray, " verts"]
@@ -44,20 +47,24 @@ class Footing:
     def of(cls, scenery: Graph, up: Float[np.ndarray, " 3"], body: FittedBody) -> "Footing":
         ups, levels, level = np.zeros_like(body.rest), np.zeros(len(body.rest)), scenery.normals @ up > LEVEL
         for side in SIDES:
-            floor = level & within_reach(scenery.places, body.bare_posed[_sole(body, side)], AROUND_FOOT_M)
+            foot, sole = _of_foot(body, side), body.bare_posed[_sole(body, side)]
+            floor = level & within_reach(scenery.places, sole, AROUND_FOOT_M)
             if scenery.areas[floor].sum() > LEAST_FLOOR_M2:
-                foot, normal = _of_foot(body, side), unit(scenery.areas[floor] @ scenery.normals[floor])
-                ups[foot], levels[foot] = normal, np.quantile(scenery.places[floor] @ normal, LOW_SHARE)
+                ups[foot] = normal = unit(scenery.areas[floor] @ scenery.normals[floor])
+                levels[foot] = np.quantile(scenery.places[floor] @ normal, LOW_SHARE)
+            else:
+                ups[foot] = normal = body.pose.turns[body.joint(f"{side}_ankle"), :, 1]
+                levels[foot] = (sole @ normal).min()
         return cls(ups, levels)
 
     def heights(self, points: Points, vertex: np.ndarray) -> Float[np.ndarray, " points"]:
-        """Over the floor of each point's spot on the body; a metre for what is no standing foot."""
+        """Over the floor of each point's spot on the body; a metre for what is no foot."""
         return np.where(self.ups[vertex].any(1), dots(points, self.ups[vertex]) - self.levels[vertex], 1)
 
     def soles(self, points: Points, normals: Points, vertex: np.ndarray) -> tuple[Points, np.ndarray]:
         """The steps down to the floor, and from 0 to 1 how far each point is of a sole."""
         heights, ups = self.heights(points, vertex), self.ups[vertex]
-        return -heights[:, None] * ups, ramp(heights, *SOLE_M) * ramp(-dots(normals, ups), FACING, LEVEL)
+        return -heights.clip(0)[:, None] * ups, ramp(heights, *SOLE_M) * ramp(-dots(normals, ups), FACING, LEVEL)
 
 
 def shod(body: FittedBody, surface: Points) -> Bool[np.ndarray, " verts"]:
