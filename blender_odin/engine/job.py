@@ -11,7 +11,7 @@ from .events import Events
 from .folders import new_job_folder
 from .process import release_worker, stop_worker, take_worker
 
-PROTOCOL = 3
+PROTOCOL = 4
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from odin_engine.notices import notices_to
 from odin_engine.progress import Progress
 from odin_engine.tether import listen
 
-PROTOCOL = 3
+PROTOCOL = 4
 OTHER_VERSION = "The engine and the extension are of different versions. Install the same of both."
 TASK_MODULES = ("formats.tasks", "motion.tasks", "splats.tasks", "worker_tasks")
 """Imported in turn until one has the task, so that only a job which needs PyTorch waits for it."""
