@@ -13,7 +13,7 @@ from odin_engine.geometry.neighbours import Neighbours
 
 @dataclass(frozen=True)
 class PocketConfig:
-    strained_rad: float = 0.03
+    strained_rad: float = 0.15
     """A wrist this near its sideways limit was dragged there. Nobody holds one so."""
     bends_rad: tuple[float, float] = (0.45, 0.6)
     """How far a wrist at ease goes sideways, and up or down,"""

@@ -30,7 +30,7 @@ class Effort:
 
 EFFORTS = {
     "fast": Effort(
-        Sampling(samples=4, diffusion_steps=4, hypotheses=2),
+        Sampling(samples=4, diffusion_steps=4, hypotheses=2, first_samples=3),
         BRIEF,
         8_000,
         False,
