@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 import trimesh
+from people import SHARED, needs_shared
 from test_character import BODY, at_rest, open_length, standing, with_objects
 
-from odin_engine import Scan
+from odin_engine import Options, Scan, read_scan, register
+from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.rigging.bind import bind_scan
 from odin_engine.schema.binding import Marks
 
@@ -50,3 +52,16 @@ def test_two_shells_that_overlap_are_sewn_into_one_where_a_cut_crosses_them():
     mesh = at_rest(bind_scan(scan, fit, BODY, Marks(scenery=flanks)).character)
     assert open_length(mesh) == 0 and mesh.body_count == 1
     assert mesh.area == pytest.approx(trimesh.Trimesh(rest, whole.faces).area, rel=0.05)
+
+
+@needs_shared
+def test_a_cut_into_a_modelled_characters_layers_leaves_the_others_alone():
+    scan = read_scan(SHARED / "scans/sintel.glb")
+    fit = register(scan, Options(fingers=True)).best
+    heights, sides = scan.points[:, 1], (scan.points - fit.joints[0]) @ fit.joint_frames[0, :3, 0]
+    knee, ankle = (fit.joints[SMPLH_NAMES.index(f"left_{name}")] for name in ("knee", "ankle"))
+    in_front = (scan.points - ankle) @ fit.joint_frames[0, :3, 2] > 0
+    marked = (heights < knee[1]) & (heights > ankle[1]) & (sides > 0) & in_front
+    character = bind_scan(scan, fit, BODY, Marks(scenery=marked)).character
+    other_leg = np.flatnonzero(((heights < knee[1]) & (sides < 0))[scan.faces].all(1))
+    assert np.isin(other_leg, character.face_source).mean() > 0.99

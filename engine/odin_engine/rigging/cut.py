@@ -10,7 +10,7 @@ from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.sampling import face_normals
 from odin_engine.geometry.vectors import dots
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.graph import Graph
+from odin_engine.rigging.graph import STRENGTH, Graph
 from odin_engine.rigging.limbs import buried_feet, lost_hands, missing_limbs
 from odin_engine.rigging.stains import stained, stray_fingers
 from odin_engine.rigging.triangles import (
@@ -69,7 +69,8 @@ def plan_cut(
 ) -> Cut:
     severed = on_scenery | mask_of(graph.edges[transfer.bridges], len(graph))
     hands, invented = lost_hands(graph, transfer.vertex, body, severed, protected), body.invented
-    feet = buried_feet(graph.areas, transfer.vertex, body, on_scenery & (transfer.skirt.shares < 0.5))
+    under_no_skirt = transfer.skirt.shares < 0.5
+    feet = buried_feet(graph.areas, transfer.vertex, body, on_scenery & under_no_skirt, protected)
     replaced = invented | feet | body.hands[hands].any(0)
     dropped = (replaced | mask_of(body.edges[invented[body.edges].any(1)], len(invented)))[transfer.vertex]
     veiled = body.in_part("leg") & (transfer.skirt.veil > 0.5)
@@ -108,9 +109,10 @@ def _bubbles(graph: Graph) -> Bool[np.ndarray, " nodes"]:
     corners, owner = graph.places[graph.faces], piece[graph.faces[:, 0]]
     inside = graph.places[np.unique(piece, return_index=True)[1]][owner]
     volumes = np.bincount(owner, dots(face_normals(corners), corners[:, 0] - inside), len(graph))
-    return ((volumes <= 0) & (np.bincount(piece, graph.areas, len(graph)) < LARGEST_BUBBLE_M2))[
-        piece
-    ] & graph.meshed
+    is_void = (volumes <= 0) & (np.bincount(piece, graph.areas, len(graph)) < LARGEST_BUBBLE_M2)
+    # An open piece is a stitch or a lace.
+    is_void[piece[graph.edges[graph.strengths < STRENGTH, 0]]] = False
+    return is_void[piece] & graph.meshed
 
 
 def _left_of_props(

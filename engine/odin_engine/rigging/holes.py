@@ -42,8 +42,11 @@ MIRRORED_M, FEWEST_MIRRORED_CORNERS, LONGEST_MIRRORED_M = 0.02, 8, 0.25
 """Two rims are twins if they are this near to mirroring each other. Smaller ones could be so by chance, and
 those longer than an eye's are soles or stumps."""
 PATCHWORK_M, OVERLAP_M = 0.3, 0.009
-"""If more cut than the first runs into open rims, a scanner left the mesh, perhaps in pieces that overlap.
+"""If more cut than the first runs into jagged rims, a scanner left the mesh, perhaps in pieces that overlap.
 They are trimmed to the second from each other, and every rim is a hole."""
+SHARP, JAGGED = 0.2, 0.28
+"""Rims are jagged if they turn to a cosine under the first at this share of their corners. An artist's do at
+a fifth or fewer, and a scanner's at over a third."""
 SMALLEST_ISLAND_M2 = 0.001
 """A few faces adrift in a hole are in the way of its patch."""
 
@@ -96,7 +99,7 @@ def find_holes(
         sizes = np.bincount(piece[faces[kept, 0]], areas[kept], count)
         is_cut = at_hole[edges].all(1)
         runs_in = is_cut & (rim_shares(is_cut, points, edges) <= MOSTLY_CUT) & ~_barred(points, edges, uncut)
-        if edge_lengths(points, edges[runs_in]).sum() > PATCHWORK_M:
+        if edge_lengths(points, edges[runs_in]).sum() > PATCHWORK_M and _are_jagged(points, edges):
             kept[kept] = ~_overlapping(points, faces[kept], samples, sizes[piece]) | uncut[faces[kept, 0]]
             edges, samples = open_edges(faces[kept], count), FaceSamples.of(points, faces[kept], areas[kept])
             at_hole[edges[~_barred(points, edges, uncut)]] = True
@@ -120,6 +123,11 @@ def _barred(points: Points, edges: Edges, uncut: Bool[np.ndarray, " points"]) ->
     # Where faces are wound against their neighbours, each edge between them seems to be open twice.
     _, which, repeats = np.unique(edge_keys(*edges.T), return_inverse=True, return_counts=True)
     return rim_shares((repeats[which] > 1) | uncut[edges].all(1), points, edges) >= MOSTLY_MEANT
+
+
+def _are_jagged(points: Points, edges: Edges) -> bool:
+    headings = unit(points[edges[:, 1]] - points[edges[:, 0]])
+    return bool(np.mean(dots(headings, headings[Rims.of(edges).following]) < SHARP) > JAGGED)
 
 
 def _overlapping(
@@ -160,7 +168,10 @@ def _are_holes(
         unmeant &= is_main
     # What had to be cut was fused by a scanner, and its pinholes are nobody's design.
     loop = Rims.of(edges).loop
-    return unmeant & ~barred | cut.any() & (np.bincount(loop, spans)[loop] < PINHOLE_M) & ~uncut[edges[:, 0]]
+    pinholes = (np.bincount(loop, spans)[loop] < PINHOLE_M) & ~uncut[edges[:, 0]]
+    # A modelled character's stitches are as small, but they are many, and pieces of their own.
+    is_modelled = spans.sum() > RAGGED_M and not _are_jagged(points, edges)
+    return unmeant & ~barred | cut.any() & pinholes & (is_main | (not is_modelled))
 
 
 def _in_pairs(points: Points, edges: Edges) -> np.ndarray:

@@ -78,12 +78,14 @@ def buried_feet(
     vertex: Int[np.ndarray, " nodes"],
     body: FittedBody,
     on_scenery: Bool[np.ndarray, " nodes"],
+    protected: Bool[np.ndarray, " nodes"],
 ) -> Bool[np.ndarray, " verts"]:
     """Feet of which the scenery leaves only scraps."""
     found = np.zeros(len(body.rest), bool)
     for side in SIDES:
         foot = body.weight_below(f"{side}_ankle") > 0.5
-        if on_scenery[foot[vertex]].any() and areas @ foot[vertex] < BURIED_FOOT * body.areas @ foot:
+        is_cut = on_scenery[foot[vertex]].any() and not protected[foot[vertex]].any()
+        if is_cut and areas @ foot[vertex] < BURIED_FOOT * body.areas @ foot:
             found |= foot
     return found
 

@@ -64,7 +64,9 @@ class Footing:
     def soles(self, points: Points, normals: Points, vertex: np.ndarray) -> tuple[Points, np.ndarray]:
         """The steps down to the floor, and from 0 to 1 how far each point is of a sole."""
         heights, ups = self.heights(points, vertex), self.ups[vertex]
-        return -heights.clip(0)[:, None] * ups, ramp(heights, *SOLE_M) * ramp(-dots(normals, ups), FACING, LEVEL)
+        return -heights.clip(0)[:, None] * ups, ramp(heights, *SOLE_M) * ramp(
+            -dots(normals, ups), FACING, LEVEL
+        )
 
 
 def shod(body: FittedBody, surface: Points) -> Bool[np.ndarray, " verts"]:
