@@ -38,6 +38,15 @@ def test_the_skin_keeps_one_of_each_face_and_a_card_both_its_sides():
     assert binding.face_kept.all()
 
 
+def test_a_fin_on_the_skin_leaves_no_open_edge():
+    whole, rest, fit = standing()
+    start, end, _ = whole.faces[np.linalg.norm(rest[whole.faces[:, 0]] - (0, 0.3, -0.2), axis=1).argmin()]
+    tip = len(whole.points)
+    points = np.vstack([whole.points, whole.points[start] + (0.03, 0, -0.01)])
+    scan = Scan(points, np.vstack([whole.faces, (start, end, tip), (end, start, tip)]))
+    assert np.array_equal(bind_scan(scan, fit, BODY).character.faces, scan.faces)
+
+
 def test_two_shells_that_overlap_are_sewn_into_one_where_a_cut_crosses_them():
     whole, rest, fit = standing()
     depths = (rest[whole.faces, 2] - fit.rest_joints[0, 2]).mean(1)

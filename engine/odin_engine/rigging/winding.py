@@ -35,7 +35,11 @@ def first_copies(points: Points, faces: Faces) -> Int[np.ndarray, " faces"]:
         return own
     _, first, which = np.unique(keys, return_index=True, return_inverse=True)
     piece = pieces(faces, len(points))[faces[:, 0]]
-    return np.where(piece == np.bincount(piece, face_areas(points, faces)).argmax(), first[which], own)
+    _, edge, uses = np.unique(edge_keys(*half_edges(faces[first]).T), return_inverse=True, return_counts=True)
+    # A fin that decimation left is closed only while it has both its sides.
+    is_fin = ((uses[edge] == 1).reshape(-1, 3).sum(1) > 1)[which]
+    in_skin = piece == np.bincount(piece, face_areas(points, faces)).argmax()
+    return np.where(in_skin & ~is_fin, first[which], own)
 
 
 def wound_against(points: Points, faces: Faces, body: FittedBody) -> Bool[np.ndarray, " faces"]:
