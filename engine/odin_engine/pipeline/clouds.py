@@ -25,10 +25,8 @@ BLENDING_ROUNDS = 4
 
 
 def _blended(colours: np.ndarray, faces: Faces, rebuilt: np.ndarray) -> np.ndarray:
-    colours, mean = (
-        colours.copy(),
-        neighbours_mean(unique_edges(faces[rebuilt[faces].any(1)]), len(rebuilt))[rebuilt],
-    )
+    colours = colours.copy()
+    mean = neighbours_mean(unique_edges(faces[rebuilt[faces].any(1)]), len(rebuilt))[rebuilt]
     for _ in range(BLENDING_ROUNDS):
         colours[rebuilt] = mean @ colours
     return colours

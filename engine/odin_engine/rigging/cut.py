@@ -119,7 +119,7 @@ def _left_of_props(
     graph: Graph, transfer: Transfer, body: FittedBody, on_props: np.ndarray
 ) -> Bool[np.ndarray, " nodes"]:
     """Nodes beside a prop that the body explains ill. It explains no heel or toecap well."""
-    in_feet = (body.weight_below("left_ankle", "right_ankle") > 0.2)[transfer.vertex]
+    in_feet = body.feet.any(0)[transfer.vertex]
     reach = geodesic_distances(graph.places, graph.edges, np.flatnonzero(on_props), STUMP_M)
     is_ill = transfer.trust < np.where(in_feet, DOUBTFUL_TRUST, STUMP_TRUST)
     return np.isfinite(reach) & is_ill & (transfer.skirt.shares < 0.5)

@@ -117,6 +117,11 @@ class FittedBody:
         return np.array([self.weight_below(f"{side}_wrist") > 0.5 for side in SIDES])
 
     @cached_property
+    def feet(self) -> Bool[np.ndarray, "sides verts"]:
+        """With their ankles."""
+        return np.array([self.weight_below(f"{side}_ankle") > 0.2 for side in SIDES])
+
+    @cached_property
     def in_face(self) -> Bool[np.ndarray, " verts"]:
         return self.in_part("head") & (
             self.bare_rest[:, 2] > self.pose.rest_joints[self.joint("head"), 2] + FACE_M

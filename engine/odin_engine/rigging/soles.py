@@ -25,12 +25,8 @@ FACING = 0.4
 """The cosine within which a surface faces up or down."""
 
 
-def _of_foot(body: FittedBody, side: str) -> Bool[np.ndarray, " verts"]:
-    return body.weight_below(f"{side}_ankle") > 0.2
-
-
-def _sole(body: FittedBody, side: str) -> Bool[np.ndarray, " verts"]:
-    return _of_foot(body, side) & (body.rest_normals_and_areas[0][:, 1] < -FACING)
+def _sole(body: FittedBody, foot: Bool[np.ndarray, " verts"]) -> Bool[np.ndarray, " verts"]:
+    return foot & (body.rest_normals_and_areas[0][:, 1] < -FACING)
 
 
 @dataclass(frozen=True)
@@ -46,8 +42,8 @@ class Footing:
     @classmethod
     def of(cls, scenery: Graph, up: Float[np.ndarray, " 3"], body: FittedBody) -> "Footing":
         ups, levels, level = np.zeros_like(body.rest), np.zeros(len(body.rest)), scenery.normals @ up > LEVEL
-        for side in SIDES:
-            foot, sole = _of_foot(body, side), body.bare_posed[_sole(body, side)]
+        for side, foot in zip(SIDES, body.feet, strict=True):
+            sole = body.bare_posed[_sole(body, foot)]
             floor = level & within_reach(scenery.places, sole, AROUND_FOOT_M)
             if scenery.areas[floor].sum() > LEAST_FLOOR_M2:
                 ups[foot] = normal = unit(scenery.areas[floor] @ scenery.normals[floor])
@@ -72,9 +68,9 @@ class Footing:
 def shod(body: FittedBody, surface: Points) -> Bool[np.ndarray, " verts"]:
     """The toes and the sole of each foot whose tip is in this surface at rest. They would show under it."""
     found, (x, y, z) = np.zeros(len(body.rest), bool), surface.T
-    for side, sign in zip(SIDES, (1, -1), strict=True):
+    for side, foot, sign in zip(SIDES, body.feet, (1, -1), strict=True):
         ankle, ball = (body.pose.rest_joints[body.joint(f"{side}_{name}")] for name in ("ankle", "foot"))
-        toes = _of_foot(body, side) & (body.bare_rest[:, 2] > ball[2])
+        toes = foot & (body.bare_rest[:, 2] > ball[2])
         if ((sign * x > 0) & (y < ankle[1]) & (z > body.bare_rest[toes, 2].max() - TIP_M)).any():
-            found |= toes | _sole(body, side)
+            found |= toes | _sole(body, foot)
     return found

@@ -126,10 +126,8 @@ class WeldedScan:
         """Of these faces and the new ones, and of those of these points that never were in a face."""
         count, face_source = len(self.point_of), self.face_source[faces]
         new_faces = np.concatenate([self.first, count + np.arange(len(donors))])[new_faces]
-        corners, turned = (
-            np.vstack([self.scan.faces[face_source], new_faces]),
-            np.flatnonzero(self.turned[faces]),
-        )
+        corners = np.vstack([self.scan.faces[face_source], new_faces])
+        turned = np.flatnonzero(self.turned[faces])
         corners[turned] = corners[turned, ::-1]
         used = mask_of(corners, count + len(donors))
         used[:count] |= (points & ~mask_of(self.faces, len(points)))[self.point_of]

@@ -2,7 +2,6 @@
 
 import numpy as np
 from jaxtyping import Bool, Int
-from scipy.sparse import diags
 
 from odin_engine.geometry.components import components
 from odin_engine.geometry.sampling import face_areas, face_normals
@@ -12,10 +11,10 @@ from odin_engine.rigging.rims import open_edges
 from odin_engine.rigging.triangles import (
     Faces,
     Points,
-    adjacency,
     edge_keys,
     group_means,
     half_edges,
+    laplacian,
     pieces,
     screened,
     twin_edges,
@@ -64,7 +63,6 @@ def wound_against(points: Points, faces: Faces, body: FittedBody) -> Bool[np.nda
 
     # Patches that meet should have opposite signs, and each the sign of its votes.
     areas, meetings = face_areas(points, faces) + 1e-12, patch[sides[clashing]]
-    links = adjacency(meetings[meetings[:, 0] != meetings[:, 1]], AGREEING_M**2, patch.max() + 1)
+    opposing = abs(laplacian(meetings[meetings[:, 0] != meetings[:, 1]], AGREEING_M**2, patch.max() + 1))
     hold = np.bincount(patch, areas)
-    opposing = diags(np.asarray(links.sum(1)).ravel()) + links
     return screened(opposing, hold, np.bincount(patch, areas * votes) / hold)[patch] < 0
