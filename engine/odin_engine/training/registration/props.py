@@ -18,6 +18,8 @@ from odin_engine.training.registration.solids import Vector, with_solid
 
 _CARVED_SHARES = 0.11, 0.4
 """Of people given a sculptor's supports: among the rest, and among statues and those who need one."""
+_LAP_ROBED_SHARE = 0.25
+"""Of those who sit. Most seated statues wear a robe, and some sitters a long skirt."""
 
 # Chance, joint, centre from the joint, and the smallest and largest half-sizes, in metres.
 _WORN = (
@@ -114,9 +116,10 @@ def with_props(person: SyntheticPerson, up: Vector, rng: np.random.Generator) ->
     standing = up @ (person.joints[0] - person.joints[7:9].mean(0)) > 0.7
     statue = bool(knees_together and standing) and rng.random() < 0.22
     sculptor = Sculptor(person, up, rng)
+    lap_robed = sculptor.seated and knees_together and rng.random() < _LAP_ROBED_SHARE
     carved = up[1] > 0 and rng.random() < _CARVED_SHARES[int(statue or sculptor.needs_support)]
     robed = knees_together and standing and rng.random() < (0.6 if statue else 0.07)
-    if knees_together and not robed and rng.random() < (0.75 if statue else 0.11):
+    if knees_together and not (robed or lap_robed) and rng.random() < (0.75 if statue else 0.11):
         cloud = with_skirt(cloud, person, rng.uniform(1.5, 2.15) if statue else rng.uniform(0.5, 2.0), rng)
     for _ in range(2):
         if rng.random() < (0.45 if statue else 0.02):
@@ -135,9 +138,13 @@ def with_props(person: SyntheticPerson, up: Vector, rng: np.random.Generator) ->
             cloud = with_solid(cloud, place, person.turns[joint], half, rng, source)
     if carved:
         cloud = sculptor.carve(cloud)
+    elif lap_robed:
+        cloud = sculptor.with_seat(cloud)
     elif rng.random() < 0.08:
         cloud = with_exhibit(cloud, person, up, rng)
     else:
         cloud = _with_support(cloud, person, up, statue and rng.random() < 0.7, rng)
     # Last, so that it hides the supports that stand inside it.
-    return sculptor.with_robe(cloud) if robed else cloud
+    if robed:
+        return sculptor.with_robe(cloud)
+    return sculptor.with_lap_robe(cloud) if lap_robed else cloud

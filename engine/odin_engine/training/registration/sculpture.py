@@ -30,6 +30,7 @@ class Sculptor:
         self.seat = person.joints[1:3].mean(0) - _BUTTOCK_M * up
         self.soles = (person.joints[7:9] + person.joints[10:12]) / 2 - _SOLE_M * up
         self.standing = self.height(self.seat) > 0.62
+        self.seated = not self.standing and self.height(self.seat) > 0.2 and up[1] > 0.6
 
     def height(self, place: Vector) -> float:
         return float(place @ self.up - self.floor)
@@ -43,8 +44,7 @@ class Sculptor:
     @property
     def needs_support(self) -> bool:
         """Sits in the air, or stands upright with a foot well off the floor."""
-        seated = not self.standing and self.height(self.seat) > 0.2
-        return self.up[1] > 0.6 and (seated or max(map(self.height, self.soles)) > 2 * _RAISED_M)
+        return self.seated or (self.up[1] > 0.6 and max(map(self.height, self.soles)) > 2 * _RAISED_M)
 
     def _upright(
         self,
@@ -143,6 +143,26 @@ class Sculptor:
             folds = replace(Relief.folds(rng), taper=np.mean((radii - waist) / (radii + waist)), boxy=0)
             cloud = with_solid(cloud, (top + hem) / 2, axes, half, rng, LOOSE, folds)
             hem_m, radii = hem_m + rng.uniform(0.05, 0.25), radii * rng.uniform(0.5, 1.15, 2)
+        return over_skin(cloud, self.person.outside)
+
+    def with_lap_robe(self, cloud: LabelledCloud) -> LabelledCloud:
+        """Of someone seated: across the lap, and then down from the knees, where it joins the seat."""
+        rng, sideways = self.rng, self.person.turns[0][:, 0]
+        hips, knees, ankles = (self.person.joints[pair] for pair in ([1, 2], [4, 5], [7, 8]))
+        hem_m = -_SUNK_M / 2 if rng.random() < 0.5 else rng.uniform(0.02, 0.25)
+        hem = ankles.mean(0) + self.up * (hem_m - self.height(ankles.mean(0)))
+        # Each part's ends, the joints that it covers, and the ranges of its ease around them and its taper.
+        for top, foot, joints, ease_m, taper in (
+            (hips.mean(0), knees.mean(0), np.vstack([hips, knees]), (0.05, 0.09), (-0.1, 0.1)),
+            (knees.mean(0) + 0.06 * self.up, hem, np.vstack([knees, ankles]), (0.04, 0.12), (0, 0.3)),
+        ):
+            along = unit(top - foot)
+            forward = unit(np.cross(sideways, along))
+            axes, middle = np.stack([np.cross(along, forward), along, forward], 1), (top + foot) / 2
+            half = abs((joints - middle) @ axes).max(0) + rng.uniform(*ease_m, 3)
+            half[1] = np.linalg.norm(top - foot) / 2 + (0 if foot is hem else 0.05)
+            folds = replace(Relief.folds(rng), taper=rng.uniform(*taper), boxy=0.6)
+            cloud = with_solid(cloud, middle, axes, half, rng, LOOSE, folds)
         return over_skin(cloud, self.person.outside)
 
     def with_base(self, cloud: LabelledCloud) -> LabelledCloud:
