@@ -11,26 +11,6 @@ from test_character import BODY, at_rest, open_length, standing, weight_on, with
 from odin_engine import Options, read_scan, register
 from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.rigging.bind import bind_scan
-from odin_engine.rigging.gathering import PULLEY_M, slid
-
-
-def belt(along, facing, turn, span):
-    """Places on a level belt, as complex numbers."""
-    return (along.clip(0, 1) - 0.5) * span * np.exp(1j * turn) + PULLEY_M * np.exp(1j * facing)
-
-
-@pytest.mark.parametrize("turn", np.linspace(-2, 2, 9))
-def test_a_belt_slides_round_without_a_tear_or_a_fold(turn):
-    arc, line, side = np.linspace(-np.pi / 2, np.pi / 2, 200), np.linspace(0.999, 0.001, 200), np.ones(200)
-    along = np.concatenate([side, line, 0 * side, 1 - line])
-    facing = turn + np.concatenate([arc, side * np.pi / 2, arc + np.pi, -side * np.pi / 2])
-    rest_along, twist, _ = slid(along, facing, np.full(800, turn), np.full(800, 0.4), np.full(800, 0.17))
-
-    places = belt(rest_along, facing + twist, 0, 0.17)
-    steps = np.roll(places, -1) / places
-    assert (np.angle(steps) > -1e-9).all() and np.angle(steps).sum() == pytest.approx(2 * np.pi)
-    assert abs(np.roll(places, -1) - places).max() < 0.003
-    assert abs(places - places.real.clip(-0.085, 0.085)) == pytest.approx(PULLEY_M)
 
 
 def test_a_gown_with_a_train_is_worn_to_its_hem_and_the_pillar_beside_it_is_not():

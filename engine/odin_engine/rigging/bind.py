@@ -18,8 +18,9 @@ from odin_engine.rigging.limbs import invented_limbs
 from odin_engine.rigging.rebuild import CutScan, Rebuilt, SkinnedMesh, rebuild
 from odin_engine.rigging.scenery import scenery_of
 from odin_engine.rigging.skinning import INFLUENCES, strongest
+from odin_engine.rigging.skirt_weights import swayed
 from odin_engine.rigging.soles import Footing
-from odin_engine.rigging.triangles import all_corners, any_corner, edge_keys, half_edges, mask_of
+from odin_engine.rigging.triangles import all_corners, any_corner, edge_keys, half_edges, mask_of, quick_tree
 from odin_engine.rigging.unpose import moved, unposing_motions
 from odin_engine.rigging.weights import Transfer, transfer_weights
 from odin_engine.rigging.welded import WeldedScan
@@ -71,8 +72,7 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
         person.uncut | (person.rigid >= 0),
     )
 
-    weights = transfer.skirt.blended(transfer.weights, node_rest, body.bare_rest, body)
-    mesh, staying = _interpolate(welded, person, replace(transfer, weights=weights), motions, cut, body)
+    mesh, staying = _interpolate(welded, person, transfer, motions, cut, body)
     whole = _unbridged(welded, person, transfer)
     if welded.is_mesh:
         uncut, kept = person.uncut[person.node_of] & person.members, whole & all_corners(staying, mesh.faces)
@@ -80,6 +80,13 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
         rebuilt = rebuild(cut_scan, cut, body, person.footing)
     else:
         rebuilt = Rebuilt.of_nothing(mesh, whole)
+    mesh = rebuilt.mesh
+    if sway := transfer.skirt.sway:
+        nearest = quick_tree(node_rest).query(mesh.rest[len(welded.points) :])[1]
+        node_of = np.concatenate([np.where(person.members, person.node_of, -1), nearest])
+        free = (node_of >= 0) & (person.rigid[node_of] < 0)
+        mesh = swayed(mesh, free, transfer.skirt.shares[node_of], sway, body)
+        rebuilt = replace(rebuilt, mesh=mesh)
 
     stays_put = ~person.members
     if marks.elsewhere is not None:

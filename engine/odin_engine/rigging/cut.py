@@ -55,6 +55,8 @@ class Cut:
     """Those of limbs that the scan lacks."""
     veiled: Bool[np.ndarray, " verts"]
     """Those of legs that a gown hides. Its hem is closed flat instead."""
+    skirted: Bool[np.ndarray, " verts"]
+    """Those under a skirt."""
 
 
 def plan_cut(
@@ -74,6 +76,8 @@ def plan_cut(
     replaced = invented | feet | body.hands[hands].any(0)
     dropped = (replaced | mask_of(body.edges[invented[body.edges].any(1)], len(invented)))[transfer.vertex]
     veiled = body.in_part("leg") & (transfer.skirt.veil > 0.5)
+    hem_m = transfer.skirt.sway.hem_m if transfer.skirt.sway else np.inf
+    skirted = (body.bare_rest[:, 1] > hem_m) & (body.bare_rest[:, 1] < body.pose.rest_joints[0, 1])
     if (missing := missing_limbs(graph, body) & ~veiled | invented).any():
         from_missing = geodesic_distances(body.bare_rest, body.edges, np.flatnonzero(missing), STUMP_M)
         dropped |= np.isfinite(from_missing)[transfer.vertex] & (transfer.trust < STUMP_TRUST)
@@ -85,7 +89,7 @@ def plan_cut(
     dropped |= _bubbles(graph) & severed.any()
     doubtful = (transfer.trust < DOUBTFUL_TRUST) & ((over_floor < SHOE_M[0]) | (over_floor > SHOE_M[1]))
     clearances = _clearances(graph, transfer, rest, severed, dropped, doubtful, protected)
-    return Cut(clearances, hands, replaced, missing, veiled)
+    return Cut(clearances, hands, replaced, missing, veiled, skirted)
 
 
 def _opened_cavities(graph: Graph, transfer: Transfer, body: FittedBody, severed: np.ndarray) -> np.ndarray:

@@ -1,24 +1,34 @@
-"""Dressing what is rebuilt of a clothed trunk, which comes from the bare body and has its hollows."""
+"""Dressing what is rebuilt of a clothed trunk or a skirt, which comes from the bare body and has its hollows."""
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.triangles import Faces, Points, neighbours_mean, quick_tree, ramp, unique_edges
+from odin_engine.rigging.triangles import (
+    Faces,
+    Points,
+    neighbours_mean,
+    normals_and_areas,
+    quick_tree,
+    ramp,
+    unique_edges,
+)
 
 CLOTHES_M, UNLIKE_FACE = (0.008, 0.012), (0.1, 0.2)
 """A trunk goes from bare to clothed between these mean offsets, or differences from the face's colour."""
-ROUNDS = 80
-"""Enough to span a hollow that is ten of the body's edges wide."""
+ROUNDS, SKIRT_ROUNDS = 80, 320
+"""Enough to span a hollow that is ten of the body's edges wide; and the gap between the legs, twice that."""
+UNDERSIDE = (0.8, 0.5)
+"""Between these cosines from the vertical, a surface goes from closing a hem to hanging."""
 CROTCH_M = (-0.14, -0.08)
 """Over this height from the hip joints, the legs become a trunk."""
 CLEFT_M, CLEFT_DROP_M = (0.09, 0.04), 0.06
 """This near the middle of the seat, that is so much lower."""
 BETWEEN_LEGS_M = (0.04, 0.09)
 """Nearer the trunk's upright middle than this lies the crotch, which would ride up."""
-SLACK = 0.04
-"""How fast a ridge sinks, beside a hollow's rising. With none, ridges would be left as creases."""
+SINKING_ROUNDS = 3.2
+"""A ridge sinks in all as it would in so many rounds. With none, ridges would be left as creases."""
 
 
 def clothed(
@@ -41,19 +51,42 @@ def clothed(
 def dressed(points: Points, faces: Faces, rebuilt: Bool[np.ndarray, " points"], body: FittedBody) -> Points:
     """The points, in the zero pose, with the rebuilt ones on the trunk drawn out of its hollows."""
     rows = np.flatnonzero(rebuilt)
-    points, hips = points.copy(), body.pose.rest_joints[body.joint("left_hip")]
+    hips = body.pose.rest_joints[body.joint("left_hip")]
     trunk = 1 - body.weight_below("left_shoulder", "right_shoulder", "neck")
     shares = ramp(trunk[quick_tree(body.bare_rest).query(points[rows])[1]], 0.7, 1)
     lower = CLEFT_DROP_M * ramp(np.abs(points[rows, 0]), *CLEFT_M) * (points[rows, 2] < hips[2])
     shares *= ramp(points[rows, 1] + lower - hips[1], *CROTCH_M)
     shares *= ramp(lengths(points[rows, ::2] - hips[::2] * (0, 1)), *BETWEEN_LEGS_M)
-    rows, shares = rows[shares > 0], shares[shares > 0]
-    mean = neighbours_mean(unique_edges(faces), len(points))[rows]
     # From the trunk's upright middle, as the normals in a cleft face each other.
-    outward = unit((points[rows] - hips * (0, 1, 1)) * (0.5, 0, 1))
+    return _spanned(
+        points, faces, rows, shares, unit((points[rows] - hips * (0, 1, 1)) * (0.5, 0, 1)), ROUNDS
+    )
+
+
+def skirted(points: Points, faces: Faces, under_skirt: Bool[np.ndarray, " points"]) -> Points:
+    """The points, in the zero pose, with those rebuilt under a skirt drawn out from between the legs."""
+    mean, facing = neighbours_mean(unique_edges(faces), len(points)), normals_and_areas(points, faces)[0]
     for _ in range(ROUNDS):
+        facing = mean @ facing
+    facing = unit(facing[under_skirt])
+    shares = ramp(abs(facing[:, 1]), *UNDERSIDE)
+    return _spanned(
+        points, faces, np.flatnonzero(under_skirt), shares, unit(facing * (1, 0, 1)), SKIRT_ROUNDS
+    )
+
+
+def _spanned(
+    points: Points, faces: Faces, rows: np.ndarray, shares: np.ndarray, outward: Points, rounds: int
+) -> Points:
+    """These rows are smoothed as a membrane that rises freely, and hardly sinks."""
+    points, (rows, shares, outward) = (
+        points.copy(),
+        (column[shares > 0] for column in (rows, shares, outward)),
+    )
+    mean = neighbours_mean(unique_edges(faces), len(points))[rows]
+    for _ in range(rounds):
         steps = mean @ points - points[rows]
         rises = dots(steps, outward)
-        steps -= ((1 - SLACK) * rises.clip(max=0))[:, None] * outward
+        steps -= ((1 - SINKING_ROUNDS / rounds) * rises.clip(max=0))[:, None] * outward
         points[rows] += 0.8 * shares[:, None] * steps
     return points

@@ -1,52 +1,70 @@
-"""Where a skirt goes when the legs that it was scanned around come together.
-
-A slice of it is a belt around two pulleys. In a stride one leg is ahead of the other, so cloth that only
-followed the legs would pass through them as they closed. Instead it slides round: what touches a leg in both
-poses stays put, and the rest is shared out evenly over the belt between.
-"""
+"""Where a skirt hangs at rest, when the legs have come together and the hands have let go of it."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from scipy.spatial.transform import Rotation
 
-from odin_engine.geometry.vectors import lengths
+from odin_engine.geometry.vectors import lengths, unit
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.skirts import Skirt
-from odin_engine.rigging.slices import Beside
+from odin_engine.rigging.slices import outward
+from odin_engine.rigging.sway import Sway
 from odin_engine.rigging.triangles import Points, ramp
+from odin_engine.rigging.weights import Transfer
 
-PULLEY_M = 0.08
-"""A thigh's radius with its cloth."""
-INSIDE_M = (0.0, 0.06)
-"""From the line between the legs out to their skin, the underside of a solid skirt comes to slide too."""
-FLARED_M = (0.3, 0.12)
-"""Between these distances from that line, cloth comes to hang clear of the legs, and need not slide."""
-WIDEST_TURN_RAD = 2.2
-"""Of that line from its direction at rest. Past it the legs are crossed, and little touches them in both."""
+NUDGE_M = 0.004
+"""For finite differences: small beside the gap between the legs, and large beside single precision."""
+ON_THIGH_M, BAND_M = 0.1, 0.08
+"""Cloth on a thigh lies the first from the line between the legs. How far a skirt usually hangs from it is
+measured within the second of each height."""
+LET_DOWN = 0.7
+"""Cloth that was held out loses this share of its further reach. Were it to lose all, it would be flat."""
+FOLD_M = 0.02
+"""The depth of a fold. The loss sets in over this, and so leaves no crease."""
+PUSHED = 0.3
+"""For a metre that the legs were parted, they may have pushed cloth out by so much. The rest is its cut."""
+HELD_OUT_M, FALL = 0.045, 0.7
+"""Cloth that an arm touches the first further out than usual is a flap that the hand held. It sinks by the
+second share of the reach that it loses."""
+FLAP_RAD, FLAP_M = (1.3, 0.6), (0.7, 0.15)
+"""Between these angles round the legs from the hand, and these heights from it, cloth comes to be the flap."""
 
 
-def slid(
-    along: np.ndarray, facing: np.ndarray, turn: np.ndarray, span: np.ndarray, rest_span: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each place's `along` and `facing` at rest, and how much the belt is stretched there.
+def hung(transfer: Transfer, sway: Sway, body: FittedBody) -> tuple[Points, Float[np.ndarray, "swaying 3 3"]]:
+    """The swaying nodes at rest, and what becomes of a small step there."""
+    nodes = transfer.skirt.swaying > 0
+    nudged = transfer.joined.places[nodes] + NUDGE_M * np.eye(4, 3, -1)[:, None]
+    cloth = np.tile(transfer.skirt.shares[nodes], 4)
+    rest = sway.gathered(nudged.reshape(-1, 3), body.pose)
+    rest = _let_down(rest, cloth > 0.5, np.tile(transfer.at_arm[nodes], 4), sway, body)
+    rest, *moved = rest.reshape(4, -1, 3)
+    return rest, ((np.array(moved) - rest) / NUDGE_M).transpose(1, 2, 0)
 
-    Angles are about the vertical, from the line between the legs at rest. The belt's two halves are alike,
-    and each is measured from the middle of what stays put on a leg.
-    """
-    facing = facing - turn
-    between = (along > 0) & (along < 1)
-    facing = np.where(between, np.copysign(np.pi / 2, np.sin(facing)), facing)
-    second, arc = np.divmod((facing + turn / 2) % (2 * np.pi), np.pi)
-    length = PULLEY_M * arc + span * np.where(second, along, 1 - along).clip(0, 1)
-    fixed, free = PULLEY_M * (np.pi - abs(turn)) / 2, PULLEY_M * abs(turn) + span
-    stretch = (free + rest_span - span) / free
-    sliding = (length > fixed) & (length < fixed + free)
-    length += (stretch - 1) * (length - fixed).clip(0, free)
-    crossed = (length - PULLEY_M * (np.pi - turn) / 2).clip(0, rest_span)
-    rest_facing = (length - crossed) / PULLEY_M + turn / 2 + np.pi * second
-    rest_along = np.where(second, crossed / rest_span, 1 - crossed / rest_span)
-    return rest_along, rest_facing - facing - turn, np.where(sliding, stretch, 1)
+
+def _let_down(
+    places: Points,
+    is_cloth: Bool[np.ndarray, " places"],
+    at_arm: Bool[np.ndarray, " places"],
+    sway: Sway,
+    body: FittedBody,
+) -> Points:
+    """With what the legs pushed out, and what a hand held out, brought back toward where the rest hangs."""
+    out, heights, levels = outward(places, sway.middles) * (1, 0, 1), places[:, 1], sway.middles[0, :, 1]
+    reaches = lengths(out)
+    usual = [np.median(np.append(reaches[is_cloth & (abs(heights - at) < BAND_M)], 0)) for at in levels]
+    parted = lengths(np.subtract(*sway.middles_in(body.pose.eased(1)) - sway.middles))
+    further = (reaches - np.interp(-heights, -levels, usual).clip(ON_THIGH_M)).clip(0)
+    further *= further / (further + FOLD_M)
+    most = PUSHED * np.interp(-heights, -levels, parted) + 1e-6
+    lost, flap = most * np.tanh(LET_DOWN * further / most), np.zeros(len(places))
+    for sign in (1, -1):
+        if (grips := is_cloth & at_arm & (further > HELD_OUT_M) & (sign * places[:, 0] > 0)).any():
+            angles = np.arccos((unit(out) @ unit(out[grips].mean(0))).clip(-1, 1))
+            shares = ramp(angles, *FLAP_RAD) * ramp(abs(heights - heights[grips].mean()), *FLAP_M)
+            flap = np.maximum(flap, shares)
+    lost += flap * (LET_DOWN * further - lost)
+    return places - lost[:, None] * (unit(out) + np.outer(flap, (0, FALL, 0)))
 
 
 def hanging_turn(graph: Graph, skirt: Skirt, body: FittedBody) -> Float[np.ndarray, "3 3"]:
@@ -55,23 +73,3 @@ def hanging_turn(graph: Graph, skirt: Skirt, body: FittedBody) -> Float[np.ndarr
     middle = np.average(graph.places, 0, graph.areas * skirt.shares) - body.pose.joints[0]
     upright = Rotation.align_vectors([0, -1, 0], back @ middle)[0].as_matrix()
     return upright @ back
-
-
-def gathered(
-    back: Float[np.ndarray, "places 3 3"], beside: Beside, body: FittedBody
-) -> tuple[Points, Float[np.ndarray, "places 3 3"]]:
-    """The places at rest, and what becomes of a small step there. `back` undoes the joints' turns."""
-    (left, right), (rest_left, rest_right) = beside.legs(body.bare_posed), beside.legs(body.bare_rest)
-    across, out = (np.einsum("nab,nb->na", back, step) for step in (left - right, beside.out))
-    turn, facing = (np.arctan2(-step[:, 2], step[:, 0]) for step in (across, out))
-    spans = lengths(across), lengths(rest_left - rest_right)
-    along, twist, stretch = slid(beside.along, facing, turn.clip(-WIDEST_TURN_RAD, WIDEST_TURN_RAD), *spans)
-
-    reach = lengths(out[:, ::2])
-    share, scanned = ramp(reach, *INSIDE_M) * ramp(reach, *FLARED_M), beside.along.clip(0, 1)
-    twist = share * ((twist + np.pi) % (2 * np.pi) - np.pi)
-    twisted = Rotation.from_rotvec(twist[:, None] * [0, 1, 0]).as_matrix()
-    rest = beside.between(body.bare_rest, scanned + share * (along - scanned))
-    tangent = np.column_stack([np.sin(facing), np.zeros(len(facing)), np.cos(facing)])
-    squeeze = np.eye(3) + (share * (stretch - 1))[:, None, None] * tangent[:, None] * tangent[..., None]
-    return rest + np.einsum("nab,nb->na", twisted, out), twisted @ squeeze @ back

@@ -10,7 +10,7 @@ from odin_engine.geometry.sampling import face_areas
 from odin_engine.geometry.vectors import dots, lengths
 from odin_engine.rigging.blending import dense
 from odin_engine.rigging.cut import Cut
-from odin_engine.rigging.dressing import clothed, dressed
+from odin_engine.rigging.dressing import clothed, dressed, skirted
 from odin_engine.rigging.filling import Filling, fill
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.holes import FaceSamples, find_holes
@@ -88,6 +88,8 @@ def rebuild(scan: CutScan, cut: Cut, body: FittedBody, footing: Footing) -> Rebu
     own, on_patch = filling.own, filling.on_patch
     spot = quick_tree(patches.points).query(filling.points[len(own) :])[1]
     places = filling.faired(filling.carried[:, 0])
+    if cut.skirted.any():
+        places = skirted(places, filling.faces, np.pad(cut.skirted[spot], (len(own), 0)))
     if share := clothed(body, scan.lying_on, scan.colours):
         places += share * (dressed(places, filling.faces, np.arange(len(places)) >= len(own), body) - places)
     collar, rest = np.split(places, [len(own)])

@@ -44,6 +44,26 @@ class Pose:
             found[child] |= found[parent]
         return found
 
+    @property
+    def transforms(self) -> Float[np.ndarray, "joints 3 4"]:
+        return np.dstack([self.turns, self.joints - np.einsum("jab,jb->ja", self.turns, self.rest_joints)])
+
+    @property
+    def bends(self) -> Float[np.ndarray, "joints 3"]:
+        """Each joint's rotation vector in its parent. The root's is zero."""
+        parents = self.turns[[0, *self.parents[1:]]]
+        return Rotation.from_matrix(parents.transpose(0, 2, 1) @ self.turns).as_rotvec()
+
+    def eased(self, share: float) -> "Pose":
+        """With the root at rest, and this share of each bend."""
+        turns, joints = Rotation.from_rotvec(share * self.bends).as_matrix(), self.rest_joints.copy()
+        for child, parent in enumerate(self.parents[1:], 1):
+            joints[child] = joints[parent] + turns[parent] @ (
+                self.rest_joints[child] - self.rest_joints[parent]
+            )
+            turns[child] = turns[parent] @ turns[child]
+        return Pose(turns, joints, self.rest_joints, self.parents)
+
     def blended_turns(self, weights: Float[np.ndarray, "points joints"]) -> Float[np.ndarray, "points 3 3"]:
         """True rotations, by blending quaternions, which keep the volume that blended matrices lose."""
         quaternions = Rotation.from_matrix(self.turns).as_quat()
@@ -51,16 +71,12 @@ class Pose:
             quaternions[child] *= np.copysign(1, quaternions[child] @ quaternions[parent])
         return Rotation.from_quat(unit(weights @ quaternions) + 1e-12).as_matrix()
 
-    def _blend(self, joints: Joints, weights: Weights) -> Float[np.ndarray, "points 3 4"]:
-        shifts = self.joints - np.einsum("jab,jb->ja", self.turns, self.rest_joints)
-        return blend(np.concatenate([self.turns, shifts[..., None]], 2), joints, weights)
-
     def posed(self, rest: Points, joints: Joints, weights: Weights) -> Points:
-        return pose(self._blend(joints, weights), rest)
+        return pose(blend(self.transforms, joints, weights), rest)
 
     def unposed(self, points: Points, joints: Joints, weights: Weights) -> tuple[Points, Weights]:
         """The places that skin to `points`, and the weights, sharpened where skinning could not be undone."""
-        rest, volumes = unpose(self._blend(joints, weights), points, LEAST_VOLUME)
+        rest, volumes = unpose(blend(self.transforms, joints, weights), points, LEAST_VOLUME)
         if (flat := volumes < LEAST_VOLUME).any():
             weights, sharper = (
                 weights.copy(),

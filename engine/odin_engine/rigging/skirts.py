@@ -6,11 +6,12 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from odin_engine.geometry.planes import within_reach
-from odin_engine.geometry.vectors import dots, lengths, unit
+from odin_engine.geometry.vectors import dots, unit
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.slices import LEVEL_M, Beside, Slices
-from odin_engine.rigging.triangles import Points, geodesic_distances, mask_of, ramp
+from odin_engine.rigging.slices import LEVEL_M, Slices, outward
+from odin_engine.rigging.sway import Sway
+from odin_engine.rigging.triangles import geodesic_distances, mask_of, ramp
 
 CROTCH_M, THIGHS_M = 0.14, 0.4
 """Depths under the hip joints at which the legs part, and at which the thighs end."""
@@ -36,50 +37,28 @@ OUTWARD = 0.4
 UPRIGHT = 0.7
 """The cosine within which the thighs of someone who stands are in line with them. Cloth over a lap may be a
 seat's."""
-OWN_LEG = 0.12
-"""Cloth within this share of the way from one leg's bone to the other's follows the first alone."""
-LOOSE_M, LOOSENING = (0.09, 0.3), 3.0
-"""Between these distances from the legs' bones, that share falls by so much a metre. Cloth that hangs wide
-has room to lag behind a leg, and so swings rather than shears."""
+SKIN_M = (0.025, 0.012)
+"""Between these distances from the bare body, what faces as it does goes from being a skirt to a leg."""
+WAIST_M = (0.06, -0.08)
+"""Between these heights over the hip joints, clothes go from following the trunk to being a skirt."""
+BESIDE_CLOTH_M, UNDER_HEM_M = (0.1, 0.03), (0.12, 0.04)
+"""Between these distances from the cloth, and these depths under its hem, skin comes to be un-posed with it."""
 
 
 @dataclass(frozen=True)
 class Skirt:
+    """Each node's shares run from 0 to 1."""
+
+    covered: Float[np.ndarray, " nodes"]
+    """How far it is the cloth, or a leg within it."""
     shares: Float[np.ndarray, " nodes"]
-    """From 0 to 1: how far each node is part of it."""
-    hem_m: float = 0.0
-    """Its lowest height on the resting body."""
+    """How far it is cloth that hangs clear of the skin."""
+    swaying: Float[np.ndarray, " nodes"]
+    """How far it is that, or skin that is joined to it."""
+    sway: Sway | None = None
+    """None if there is no skirt."""
     veil: float = 0.0
     """From 0 to 1: how far it is a gown that hides the legs, so that the fit only guessed them."""
-
-    def beside(self, places: Points, skin: Points, body: FittedBody) -> Beside:
-        """For its nodes among `places`. `skin` is the body in their pose."""
-        slices = Slices.of(body, body.pose.rest_joints[0, 1] + LEVEL_M, self.hem_m - LEVEL_M)
-        return slices.beside(places[self.shares > 0], skin)
-
-    def blended(self, weights: np.ndarray, places: Points, skin: Points, body: FittedBody) -> np.ndarray:
-        """The nodes' weights, with the skirt's own in its share.
-
-        They depend on place alone, so that both sides of the cloth, and its folds, move together. Between the
-        legs they blend linearly, which brings the cloth in evenly when the legs close, and never folds it.
-        """
-        if not (draped := self.shares > 0).any():
-            return weights
-        beside = self.beside(places, skin, body)
-        margin = OWN_LEG - LOOSENING * (lengths(beside.out).clip(*LOOSE_M) - LOOSE_M[0])
-        own = beside.between(_without_feet(body), (beside.along - margin) / (1 - 2 * margin))
-        weights = weights.copy()
-        weights[draped] += self.shares[draped, None] * (own - weights[draped])
-        return weights
-
-
-def _without_feet(body: FittedBody) -> Float[np.ndarray, "verts joints"]:
-    """The body's weights, with each foot's given to its shin. A hem does not tip when an ankle does."""
-    weights = body.weights.copy()
-    for side in SIDES:
-        weights[:, body.joint(f"{side}_knee")] += body.weight_below(f"{side}_ankle")
-        weights[:, body.pose.below(body.joint(f"{side}_ankle"))] = 0
-    return weights
 
 
 def _spanning(
@@ -136,12 +115,10 @@ def find_gown(
     joints, up = body.pose.joints, _upright(body)
     if up is None or _spanning(graph, body, vertex, gaps, in_front=True)[1] is None:
         return np.zeros(len(graph), bool)
-    beside = Slices.of(body, body.pose.rest_joints[0, 1], body.bare_rest[:, 1].min()).beside(
-        graph.places, body.bare_posed
-    )
-    out, depths = beside.out, (joints[0] - graph.places) @ up
-    outward = dots(graph.normals, unit(out - (out @ up)[:, None] * up)) > OUTWARD
-    smooth = (outward & (depths > 0))[graph.edges].all(1) & (graph.concavities < CREASE_RAD)
+    slices = Slices.of(body, body.pose.rest_joints[0, 1], body.bare_rest[:, 1].min())
+    out, depths = outward(graph.places, slices.shares @ body.bare_posed), (joints[0] - graph.places) @ up
+    faces_out = dots(graph.normals, unit(out - (out @ up)[:, None] * up)) > OUTWARD
+    smooth = (faces_out & (depths > 0))[graph.edges].all(1) & (graph.concavities < CREASE_RAD)
     at_hips = body.bare_rest[vertex, 1] > body.pose.rest_joints[body.joint("left_hip"), 1] - CROTCH_M
     at_hips &= (gaps < ALOOF_M) & ~body.in_part("arm")[vertex] & (depths > 0)
     gown = geodesic_distances(graph.places, graph.edges[smooth], np.flatnonzero(at_hips)) < DETOUR * depths
@@ -155,21 +132,30 @@ def find_skirt(
     """`vertex` is each node's spot on the body, and `gaps` how far it is from the bare skin."""
     spanning, hem = _spanning(graph, body, vertex, gaps, in_front=False)
     if hem is None:
-        return Skirt(np.zeros(len(graph)))
+        return Skirt(*np.zeros((3, len(graph))))
     heights, hips = body.bare_rest[vertex, 1], body.pose.rest_joints[body.joint("left_hip"), 1]
     edges = graph.edges[(body.in_part("leg") | body.in_part("trunk"))[vertex][graph.edges].all(1)]
     sources = np.flatnonzero(spanning & (heights > hem - LEVEL_M))
     reach = geodesic_distances(graph.places, edges, sources, AROUND_M[0]).clip(max=AROUND_M[0])
     above_hem = ramp(heights + 4 * (gaps - SPANNING_GAP_M).clip(0), hem - 2 * LEVEL_M, hem - LEVEL_M)
+    below_waist, veil = ramp(heights - hips, *WAIST_M), _veil(graph, body, hem)
+    covered = ramp(reach, *AROUND_M) * above_hem * below_waist
+    is_skin = ramp(gaps, *SKIN_M) * ramp(dots(graph.normals, body.normals[vertex]), 0.3, 0.7)
+    shares = covered * (1 - is_skin * (1 - veil))
+
+    from_cloth = geodesic_distances(graph.places, edges, np.flatnonzero(shares > 0.5), BESIDE_CLOTH_M[0])
+    beside = ramp(from_cloth.clip(max=1), *BESIDE_CLOTH_M) * ramp(hem - heights, *UNDER_HEM_M) * below_waist
+    beside *= 1 - body.weight_below("left_ankle", "right_ankle")[vertex]
+    sway = Sway.of(body, hem, np.bincount(vertex, graph.areas * (1 - shares), len(body.rest)))
+    return Skirt(covered, shares, np.maximum(shares, beside), sway, veil)
+
+
+def _veil(graph: Graph, body: FittedBody, hem: float) -> float:
+    if hem > body.pose.rest_joints[body.joint("left_knee"), 1] - 3 * LEVEL_M or _upright(body) is None:
+        return 0.0
     legs = body.in_part("leg") & body.exposed
-    seen = np.average(
-        within_reach(body.bare_posed[legs], graph.places, SPANNING_GAP_M), weights=body.areas[legs]
-    )
-    is_gown = (
-        hem < body.pose.rest_joints[body.joint("left_knee"), 1] - 3 * LEVEL_M and _upright(body) is not None
-    )
-    shares = ramp(reach, *AROUND_M) * above_hem * ramp(heights, hips + 0.06, hips - 0.08)
-    return Skirt(shares, hem, is_gown * float(ramp(seen, *SEEN_LEGS)))
+    seen = within_reach(body.bare_posed[legs], graph.places, SPANNING_GAP_M)
+    return float(ramp(np.average(seen, weights=body.areas[legs]), *SEEN_LEGS))
 
 
 def _stand_out(depths: Float[np.ndarray, " nodes"], across: Bool[np.ndarray, " nodes"]) -> np.ndarray:

@@ -31,31 +31,22 @@ class Slices:
         aside = body.bare_rest[:, ::2] - (self.shares[0] @ body.bare_rest[:, ::2])[:, None]
         return dots(self.shares[0], lengths(aside))
 
-    def beside(self, places: Points, skin: Points) -> "Beside":
-        """`skin` is the body in the places' pose."""
-        # A high power makes this nearly the nearest slice, yet smooth where a bent leg has two.
-        pulls = lengths(places[:, None] - (self.shares @ skin)[:, None]).clip(LEVEL_M) ** -10
-        pulls /= pulls.sum(-1, keepdims=True)
-        left, right = pulls @ (self.shares @ skin)
-        along = dots(places - right, left - right) / dots(left - right, left - right).clip(1e-6)
-        return Beside(self, pulls, along, places - right - along.clip(0, 1)[:, None] * (left - right))
+
+def outward(places: Points, middles: Float[np.ndarray, "sides levels 3"]) -> Points:
+    """To each place from the nearest point of the line between the legs, whose `middles` are in its pose."""
+    left, right = pulls_of(places, middles) @ middles
+    along = dots(places - right, left - right) / dots(left - right, left - right).clip(1e-6)
+    return places - right - along.clip(0, 1)[:, None] * (left - right)
 
 
-@dataclass(frozen=True)
-class Beside:
-    """How some places lie to the legs."""
-
-    slices: Slices
-    pulls: Float[np.ndarray, "sides places levels"]
-    along: Float[np.ndarray, " places"]
-    """From 0 at the middle of the right leg to 1 at that of the left."""
-    out: Points
-    """From the nearest point of the line between them."""
-
-    def legs(self, values: Float[np.ndarray, "verts dims"]) -> Float[np.ndarray, "sides places dims"]:
-        """The mean of the body's values around each leg, beside each place."""
-        return self.pulls @ (self.slices.shares @ values)
-
-    def between(self, values: Float[np.ndarray, "verts dims"], along: np.ndarray) -> np.ndarray:
-        left, right = self.legs(values)
-        return right + along.clip(0, 1)[:, None] * (left - right)
+def pulls_of(
+    places: Points, middles: Float[np.ndarray, "sides levels 3"]
+) -> Float[np.ndarray, "sides places levels"]:
+    """Each place's shares in a leg's slices: nearly the nearest alone, yet smooth where a bent leg has two."""
+    places, middles = places.astype(np.float32), middles.astype(np.float32)
+    squares = places @ (-2 * middles.transpose(0, 2, 1))
+    squares += (middles**2).sum(-1)[:, None]
+    squares += (dots(places, places) + LEVEL_M**2)[:, None]
+    pulls = 1 / squares
+    pulls *= np.square(pulls)
+    return pulls / (pulls @ np.ones((middles.shape[1], 1), np.float32))

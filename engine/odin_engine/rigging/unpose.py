@@ -5,12 +5,14 @@ from jaxtyping import Float, Int
 from scipy.sparse import diags
 
 from odin_engine.rigging.fitted import SIDES, FittedBody
-from odin_engine.rigging.gathering import gathered, hanging_turn
+from odin_engine.rigging.gathering import hanging_turn, hung
 from odin_engine.rigging.triangles import Points, factorised, summed
 from odin_engine.rigging.weights import Transfer
 
 RIGIDITY_M = 0.035
 """Folds and features smaller than this keep their shape. Larger ones follow the body as it straightens."""
+SWAY_HOLD = 40
+"""Beside a trust of at most 1. A skirt's two sides would pass through each other if either were let stray."""
 
 
 def moved(motions: Float[np.ndarray, "points 3 4"], points: Points) -> Points:
@@ -33,10 +35,10 @@ def unposing_motions(
     spot = free * (weights @ body.pose.joints) + (1 - free) * body.posed[vertex]
     rest_spot = free * (weights @ body.pose.rest_joints) + (1 - free) * body.rest[vertex]
     riding = rest_spot + np.einsum("nab,nb->na", back, graph.places - spot)
-    if (draped := transfer.skirt.shares > 0).any():
-        beside = transfer.skirt.beside(graph.places, body.bare_posed, body)
-        places, steps = gathered(back[draped], beside, body)
-        shares = transfer.skirt.shares[draped, None]
+    if sway := transfer.skirt.sway:
+        draped = transfer.skirt.swaying > 0
+        places, steps = hung(transfer, sway, body)
+        shares = transfer.skirt.swaying[draped, None]
         riding[draped] += shares * (places - riding[draped])
         back[draped] += shares[..., None] * (steps - back[draped])
         turn = hanging_turn(graph, transfer.skirt, body)
@@ -50,7 +52,7 @@ def unposing_motions(
     flows = (RIGIDITY_M**2 * graph.strengths)[:, None] * turned
     divergence = summed(flows, start, len(graph)) - summed(flows, end, len(graph))
     hold = graph.areas * np.where(
-        rigid >= 0, 1e6, np.maximum(transfer.trust + 0.01, 4 * transfer.skirt.shares)
+        rigid >= 0, 1e6, np.maximum(transfer.trust + 0.01, SWAY_HOLD * transfer.skirt.swaying)
     )
     system = factorised(graph.stiffness(RIGIDITY_M) + diags(hold))
     rest = system.solve(divergence + hold[:, None] * riding)

@@ -11,7 +11,7 @@ from odin_engine.geometry.vectors import dots, lengths
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.skirts import Skirt, find_skirt
-from odin_engine.rigging.triangles import Edges, Points, cube_of, edge_lengths, mask_of, quick_tree, ramp
+from odin_engine.rigging.triangles import Edges, Points, cube_of, edge_lengths, mask_of, quick_tree
 
 NORMAL_REACH_M = 0.02
 """In a match, normals at a right angle count as about this much distance."""
@@ -48,6 +48,8 @@ class Transfer:
     weights: Float[np.ndarray, "nodes joints"]
     bridges: Bool[np.ndarray, " edges"]
     """Edges between parts that only touch."""
+    at_arm: Bool[np.ndarray, " nodes"]
+    """Those at a bridge to an arm."""
     skirt: Skirt
     lining: Bool[np.ndarray, " nodes"]
     """The inside of a garment or of a cavity."""
@@ -148,15 +150,16 @@ def transfer_weights(
         vertex, trust = anchored(matcher.near(hint, pull))
 
     skirt = find_skirt(graph, body, vertex, gaps)
-    # The legs themselves may show under it.
-    is_skin = ramp(gaps, 0.025, 0.012) * ramp(dots(graph.normals, body.normals[vertex]), 0.3, 0.7)
-    firm, hanging = (trust > 0.05) & (skirt.shares < 0.5), skirt.shares > 0.3
-    skirt = replace(skirt, shares=skirt.shares * (1 - is_skin * (1 - skirt.veil)) * ~is_rigid)
+    firm, hanging = (trust > 0.05) & (skirt.covered < 0.5), skirt.covered > 0.3
+    skirt = replace(skirt, shares=skirt.shares * ~is_rigid, swaying=skirt.swaying * ~is_rigid)
     in_arms = body.in_part("arm")[vertex][graph.edges].any(1)
     bridges = torn(vertex) & (firm[graph.edges].any(1) & ~hanging[graph.edges].any(1) | in_arms)
 
     wanted = np.where(is_rigid[:, None], np.eye(len(body.joint_names))[rigid], body.weights[vertex])
-    wanted = skirt.blended(wanted, graph.places, body.bare_posed, body)
+    if skirt.sway:
+        cloth = skirt.shares > 0
+        own = skirt.sway.weights_at(graph.places[cloth], body.pose)
+        wanted[cloth] += skirt.shares[cloth, None] * (own - wanted[cloth])
     ties = _ties(graph, piece, body.bare_rest[vertex], is_rigid)
     weights = graph.relinked(bridges, ties).smoothed(
         wanted, np.where(is_rigid, 1e4, np.maximum(trust, 4 * skirt.shares)), SMOOTHING_M
@@ -164,4 +167,7 @@ def transfer_weights(
     weights[is_rigid] = wanted[is_rigid]
     # A stray mismatch is smoothed over from the side, and is no reason to put a hole in the mesh.
     bridges[bridges] = abs(weights[start[bridges]] - weights[end[bridges]]).sum(1) > WORTH_CUTTING
-    return Transfer(vertex, trust, weights, bridges, skirt, matcher.lining, graph.relinked(bridges, ties))
+    at_arm = mask_of(graph.edges[bridges & in_arms], len(graph))
+    return Transfer(
+        vertex, trust, weights, bridges, at_arm, skirt, matcher.lining, graph.relinked(bridges, ties)
+    )
