@@ -10,6 +10,7 @@ from odin_engine.body.model import BodyModel
 from odin_engine.errors import OdinError
 from odin_engine.geometry.vectors import dots
 from odin_engine.rigging.cut import Cut, plan_cut
+from odin_engine.rigging.dressing import clothed
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import Ground, find_ground
@@ -61,6 +62,8 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
     transfer = transfer_weights(person.graph, body, person.rigid, person.uncut)
     motions = unposing_motions(transfer, body, person.rigid)
     node_rest = moved(motions, person.graph.places)
+    lying_on = _lying_on(person, body)
+    clothes = clothed(body, lying_on, welded.colours)
     cut = plan_cut(
         person.graph,
         transfer,
@@ -70,13 +73,14 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
         person.on_scenery,
         person.footing.heights(person.graph.places, transfer.vertex),
         person.uncut | (person.rigid >= 0),
+        is_bare=clothes < 0.5,
     )
 
     mesh, staying = _interpolate(welded, person, transfer, motions, cut, body)
     whole = _unbridged(welded, person, transfer)
     if welded.is_mesh:
         uncut, kept = person.uncut[person.node_of] & person.members, whole & all_corners(staying, mesh.faces)
-        cut_scan = CutScan(mesh, welded.points, welded.colours, uncut, whole, kept, _lying_on(person, body))
+        cut_scan = CutScan(mesh, welded.points, welded.colours, uncut, whole, kept, lying_on, clothes)
         rebuilt = rebuild(cut_scan, cut, body, person.footing)
     else:
         rebuilt = Rebuilt.of_nothing(mesh, whole)

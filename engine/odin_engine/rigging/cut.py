@@ -9,6 +9,7 @@ from odin_engine.geometry.components import components
 from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.sampling import face_normals
 from odin_engine.geometry.vectors import dots
+from odin_engine.rigging.drapery import scraps
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import STRENGTH, Graph
 from odin_engine.rigging.limbs import buried_feet, lost_hands, missing_limbs
@@ -20,7 +21,7 @@ from odin_engine.rigging.triangles import (
     group_means,
     mask_of,
 )
-from odin_engine.rigging.weights import Transfer
+from odin_engine.rigging.weights import LARGEST_TRIMMING_M2, Transfer
 
 TRIM_M = 0.008
 """Beside a cut the surface curls toward the other part, and has its colour, for about this far."""
@@ -31,7 +32,9 @@ WEB_M, WEB_STRETCH = 0.06, 1.8
 NARROWEST_M = 0.014
 """Half the width of the narrowest strip that is left between cuts."""
 LARGEST_SHRED_M2, LARGEST_DOUBTFUL_SHRED_M2 = 0.003, 0.05
-"""A piece that cutting sets loose is dropped if it is smaller than a palm, or than a limb if it fits ill."""
+"""A piece that a cut reaches is dropped if it is smaller than a palm, or than a limb if it fits ill."""
+LARGEST_ISLAND_M2 = 0.012
+"""One that it sets loose from the figure is dropped up to this size. It would be a lump in its patch."""
 UNDER_HAND_M = 0.014
 """How far a fitted finger commonly is from the scanned one."""
 CAVITY_M = 0.016
@@ -68,6 +71,7 @@ def plan_cut(
     on_scenery: Bool[np.ndarray, " nodes"],
     over_floor: Float[np.ndarray, " nodes"],
     protected: Bool[np.ndarray, " nodes"],
+    is_bare: bool,
 ) -> Cut:
     severed = on_scenery | mask_of(graph.edges[transfer.bridges], len(graph))
     hands, invented = lost_hands(graph, transfer.vertex, body, severed, protected), body.invented
@@ -81,14 +85,18 @@ def plan_cut(
     if (missing := missing_limbs(graph, body) & ~veiled | invented).any():
         from_missing = geodesic_distances(body.bare_rest, body.edges, np.flatnonzero(missing), STUMP_M)
         dropped |= np.isfinite(from_missing)[transfer.vertex] & (transfer.trust < STUMP_TRUST)
-    dropped |= _left_of_props(graph, transfer, body, on_scenery & (over_floor > SHOE_M[1]))
+    on_props = on_scenery & (over_floor > SHOE_M[1])
+    dropped |= _left_of_props(graph, transfer, body, on_props)
+    if is_bare:
+        dropped |= scraps(graph, transfer.vertex, body, on_props) & (transfer.skirt.covered < 0.5)
     touching = body.hands[hands & (body.hands[:, transfer.vertex] & severed).any(1)].any(0)
     dropped |= _under_hands(graph, transfer, body, touching) | stained(graph, transfer, colours)
     dropped |= stray_fingers(graph, transfer.vertex, colours, body, touching)
     dropped |= _opened_cavities(graph, transfer, body, severed)
     dropped |= _bubbles(graph) & severed.any()
     doubtful = (transfer.trust < DOUBTFUL_TRUST) & ((over_floor < SHOE_M[0]) | (over_floor > SHOE_M[1]))
-    clearances = _clearances(graph, transfer, rest, severed, dropped, doubtful, protected)
+    at_ends = (body.in_part("head") | (body.hands | body.feet).any(0))[transfer.vertex]
+    clearances = _clearances(graph, transfer, rest, severed, dropped, doubtful, at_ends, protected)
     return Cut(clearances, hands, replaced, missing, veiled, skirted)
 
 
@@ -139,6 +147,15 @@ def _under_hands(
     return near & ~body.in_part("arm")[transfer.vertex] & ~body.in_part("head")[transfer.vertex]
 
 
+def _islands(graph: Graph, inland: np.ndarray, cut: np.ndarray) -> Bool[np.ndarray, " nodes"]:
+    """What at most a thin neck joins to the figure. A strap or a lock of hair was never part of it."""
+    whole = components(graph.edges, len(graph))
+    core = graph.components_of(inland & ~mask_of(graph.edges[cut[graph.edges].any(1)], len(graph)))
+    mainland = np.bincount(core, graph.areas)[core] > LARGEST_ISLAND_M2
+    beside = mask_of(graph.edges[mainland[graph.edges].any(1)], len(graph))
+    return ~beside & (np.bincount(whole, graph.areas)[whole] > LARGEST_TRIMMING_M2) & graph.meshed
+
+
 def _clearances(
     graph: Graph,
     transfer: Transfer,
@@ -146,6 +163,7 @@ def _clearances(
     severed: Bool[np.ndarray, " nodes"],
     replaced: Bool[np.ndarray, " nodes"],
     doubtful: Bool[np.ndarray, " nodes"],
+    at_ends: Bool[np.ndarray, " nodes"],
     protected: Bool[np.ndarray, " nodes"],
 ) -> Float[np.ndarray, " nodes"]:
     edges = graph.edges[~transfer.bridges]
@@ -159,6 +177,7 @@ def _clearances(
     dropped = replaced | (webbed | doubtful & (from_cut < DOUBTFUL_M)) & (transfer.skirt.shares < 0.5)
 
     inland = reach(dropped | severed, 2 * NARROWEST_M) > NARROWEST_M
+    inland &= ~(_islands(graph, inland, dropped | severed) & ~at_ends)
     dropped |= reach(inland, 2 * NARROWEST_M) > 1.5 * NARROWEST_M
     piece = components(edges[~dropped[edges].any(1)], len(graph))
     loosened = np.isin(piece, piece[edges[dropped[edges].any(1)]]) | np.isin(piece, piece[severed])

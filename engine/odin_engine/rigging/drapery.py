@@ -9,7 +9,7 @@ from odin_engine.geometry.vectors import dots
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import ON_BODY_M
-from odin_engine.rigging.triangles import geodesic_distances, quick_tree, ramp
+from odin_engine.rigging.triangles import edge_lengths, geodesic_distances, quick_tree, ramp
 
 DRAPED_M = (0.2, 0.12)
 """Cloth over hidden skin lies within the second of it, and hardly ever past the first."""
@@ -22,6 +22,13 @@ TWINS = 12
 """Nodes that stand for a spot's mirror image: about two fingers' width each way."""
 LEAST_RAG_M2 = 0.006
 """On each of the limbs that it joins. Less is the web where they touch."""
+SCRAP_M, FOLD_M = 0.2, 0.025
+"""How far from a prop folds are looked for, and half the width of one."""
+SKIN_BEND, MOST_FOLDED, FOLD_BEND = 6.0, 0.2, 18.0
+"""Radians a metre, inward. Bare limbs bend more than the first over at most the second share of them, and a
+fold's crease more than the third."""
+SHORTEST_FOLD_M = 0.005
+"""A bend over a shorter edge is the scanner's noise."""
 
 
 @dataclass(frozen=True)
@@ -85,3 +92,20 @@ def rags(
         for part in ("arm", "leg")
     )
     return (np.minimum(on_arm, on_leg) > LEAST_RAG_M2) & (bearings.gaps > ON_BODY_M)
+
+
+def scraps(
+    graph: Graph, vertex: Int[np.ndarray, " nodes"], body: FittedBody, on_props: Bool[np.ndarray, " nodes"]
+) -> Bool[np.ndarray, " nodes"]:
+    """Folds beside a prop, on limbs that are mostly smooth. Drapery can cling as closely as skin."""
+    folds = np.zeros(len(graph), bool)
+    if not on_props.any():
+        return folds
+    reach = geodesic_distances(graph.places, graph.edges, np.flatnonzero(on_props), SCRAP_M)
+    spans, near = edge_lengths(graph.places, graph.edges), np.isfinite(reach)[graph.edges].any(1)
+    bends, ends = graph.concavities / spans.clip(SHORTEST_FOLD_M), (body.hands | body.feet).any(0)
+    for part in ("arm", "leg"):
+        on_limbs = ((body.in_part(part) & ~ends)[vertex] & graph.meshed)[graph.edges].all(1)
+        if spans @ (on_limbs & (bends > SKIN_BEND)) < MOST_FOLDED * spans @ on_limbs:
+            folds[graph.edges[on_limbs & near & (bends > FOLD_BEND)]] = True
+    return np.isfinite(geodesic_distances(graph.places, graph.edges, np.flatnonzero(folds), FOLD_M))

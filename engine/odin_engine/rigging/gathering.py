@@ -18,8 +18,9 @@ NUDGE_M = 0.004
 ON_THIGH_M, BAND_M = 0.1, 0.08
 """Cloth on a thigh lies the first from the line between the legs. How far a skirt usually hangs from it is
 measured within the second of each height."""
-LET_DOWN = 0.7
-"""Cloth that was held out loses this share of its further reach. Were it to lose all, it would be flat."""
+LET_DOWN, LET_GO = 0.7, 0.85
+"""The shares of its further reach that cloth loses, if a leg held it out and if a hand did. Were it to lose
+all, it would be flat."""
 FOLD_M = 0.02
 """The depth of a fold. The loss sets in over this, and so leaves no crease."""
 PUSHED = 0.3
@@ -63,7 +64,7 @@ def _let_down(
             angles = np.arccos((unit(out) @ unit(out[grips].mean(0))).clip(-1, 1))
             shares = ramp(angles, *FLAP_RAD) * ramp(abs(heights - heights[grips].mean()), *FLAP_M)
             flap = np.maximum(flap, shares)
-    lost += flap * (LET_DOWN * further - lost)
+    lost += flap * (LET_GO * further - lost)
     return places - lost[:, None] * (unit(out) + np.outer(flap, (0, FALL, 0)))
 
 

@@ -10,7 +10,7 @@ from odin_engine.geometry.sampling import face_areas
 from odin_engine.geometry.vectors import dots, lengths
 from odin_engine.rigging.blending import dense
 from odin_engine.rigging.cut import Cut
-from odin_engine.rigging.dressing import clothed, dressed, skirted
+from odin_engine.rigging.dressing import dressed, skirted
 from odin_engine.rigging.filling import Filling, fill
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.holes import FaceSamples, find_holes
@@ -56,6 +56,8 @@ class CutScan:
     """Those of them that the cut leaves."""
     lying_on: Int[np.ndarray, " verts"]
     """For each vertex of the body, a point that showed it before the cut, or -1."""
+    clothed: float
+    """From 0, for a bare trunk, to 1."""
 
 
 @dataclass(frozen=True)
@@ -90,8 +92,9 @@ def rebuild(scan: CutScan, cut: Cut, body: FittedBody, footing: Footing) -> Rebu
     places = filling.faired(filling.carried[:, 0])
     if cut.skirted.any():
         places = skirted(places, filling.faces, np.pad(cut.skirted[spot], (len(own), 0)))
-    if share := clothed(body, scan.lying_on, scan.colours):
-        places += share * (dressed(places, filling.faces, np.arange(len(places)) >= len(own), body) - places)
+    if scan.clothed:
+        is_new = np.arange(len(places)) >= len(own)
+        places += scan.clothed * (dressed(places, filling.faces, is_new, body) - places)
     collar, rest = np.split(places, [len(own)])
 
     own_weights = dense(mesh.joints[own], mesh.weights[own], joint_count)
