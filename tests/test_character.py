@@ -5,18 +5,16 @@ from functools import cache
 
 import numpy as np
 import pytest
-import torch
 import trimesh
 from people import SHARED, needs_shared, person, posture
 from scipy.spatial import cKDTree
 
 from odin_engine import OdinError, Options, Scan, read_scan, register
-from odin_engine.body.angles import to_rotations
 from odin_engine.body.asset import load_body
 from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.rigging.bind import bind_scan
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.stains import stray_fingers
+from odin_engine.rigging.stains import handprints
 from odin_engine.rigging.welded import WeldedScan
 from odin_engine.schema.binding import Marks
 
@@ -148,33 +146,6 @@ def test_a_plinth_and_a_pillar_stay_put_and_a_case_is_rigid_in_the_hand():
     assert abs(character.correction[held]).max() < 1e-4
 
 
-def test_a_skirt_stays_whole_and_around_the_legs_in_a_stride():
-    whole, rest, fit = standing()
-    heights, angles = np.meshgrid(
-        np.linspace(0, 1, 30), np.linspace(0, 2 * np.pi, 80, endpoint=False), indexing="ij"
-    )
-    ring = [(0.2 + 0.14 * heights) * np.sin(angles), -0.5 * heights, (0.15 + 0.04 * heights) * np.cos(angles)]
-    grid = np.arange(heights.size).reshape(heights.shape)
-    quads = np.stack([grid[:-1], grid[1:], np.roll(grid, -1, 1)[1:], np.roll(grid, -1, 1)[:-1]], -1).reshape(
-        -1, 4
-    )
-    skirt = trimesh.Trimesh(np.stack(ring, -1).reshape(-1, 3) + fit.joints[0], quads, process=False)
-    scan = with_objects(whole, skirt)
-    character = bind_scan(scan, fit, BODY).character
-    assert np.array_equal(character.faces, scan.faces)
-
-    stride = posture("standing", "A", "A")
-    stride[[SMPLH_NAMES.index("left_hip"), SMPLH_NAMES.index("right_hip")], 0] = torch.tensor([-0.5, 0.3])
-    skeleton = BODY.skeleton(to_rotations(stride, SMPLH_NAMES), torch.tensor(fit.betas).float())
-    frames = np.concatenate([skeleton.turns, skeleton.joints[..., None]], 2)
-    skin, cloth = np.split(skinned(character, fit, frames), [len(whole.points)])
-    cloth = trimesh.Trimesh(cloth, skirt.faces, process=False)
-    thighs = skin[abs(rest[:, 1] - fit.rest_joints[0, 1] + 0.25) < 0.15]
-    nearest = cKDTree(cloth.vertices).query(thighs)[1]
-    assert (((thighs - cloth.vertices[nearest]) * cloth.vertex_normals[nearest]).sum(1) < 0).all()
-    assert cloth.edges_unique_length.max() < 0.08
-
-
 def test_marks_override_the_guess():
     whole, rest, fit = standing()
     lamp = trimesh.creation.icosphere(2, 0.15).apply_translation([1.3, 0, 0])
@@ -226,6 +197,9 @@ def test_a_real_scan_with_a_pocketed_hand_comes_out_closed_and_in_one_piece():
         fit.joints[SMPLH_NAMES.index(f"right_{name}")] for name in ("elbow", "wrist", "middle1")
     )
     assert trimesh.util.unitize(wrist - elbow) @ trimesh.util.unitize(knuckle - wrist) > 0.7
+    # His thumb is hooked outside it.
+    thumb = cKDTree(scan.points).query(fit.joints[SMPLH_NAMES.index("right_thumb3")], 30)[1]
+    assert not np.isin(thumb, character.source).any()
 
 
 def test_a_finger_that_the_fit_missed_is_not_left_on_the_trousers():
@@ -237,10 +211,10 @@ def test_a_finger_that_the_fit_missed_is_not_left_on_the_trousers():
     graph = WeldedScan.of(whole, body := FittedBody.of(fit, BODY)).graph
     vertex = body.nearest_bare(graph.places)[1]
     beside = body.posed.copy()
-    beside[body.hands[0]] += graph.places[hip] + [0.05, 0, 0] - beside[body.hands[0]].mean(0)
+    beside[body.hands[0]] += graph.places[hip] + [0.05, 0, 0.07] - beside[body.hands[0]].mean(0)
     for trousers, is_island in ((TROUSERS, True), (SKIN, False)):
         colours = np.where(
             (finger | in_hand)[:, None], SKIN, np.where(y[:, None] < 0, trousers, whole.colours)
         )
-        found = stray_fingers(graph, vertex, colours, replace(body, posed=beside), body.hands[0])
+        found = handprints(graph, vertex, colours, replace(body, posed=beside), body.hands[0])
         assert (found[finger] == is_island).all() and found.sum() < 4 * finger.sum()

@@ -1,7 +1,6 @@
 """Gowns, and cloth that joins a figure to its scenery."""
 
 import numpy as np
-import pytest
 import torch
 import trimesh
 from people import SHARED, needs_shared, person, posture
@@ -78,3 +77,22 @@ def test_a_pole_in_both_hands_is_whole_and_goes_with_one():
     held = character.source >= len(truth.vertices)
     assert held.sum() > 0.95 * (len(scan.points) - len(truth.vertices))
     assert max(weight_on(character, f"{side}_wrist")[held].mean() for side in ("left", "right")) > 0.99
+
+
+@needs_shared
+def test_the_nymphs_thighs_keep_no_folds_of_her_drapery():
+    character, fit = registered("statue_nymph.ply")
+    mesh = at_rest(character)
+    hip, knee = (fit.rest_joints[SMPLH_NAMES.index(f"left_{name}"), 1] for name in ("hip", "knee"))
+    heights = (mesh.vertices[mesh.face_adjacency_edges[:, 0], 1] - knee) / (hip - knee)
+    creased = ~mesh.face_adjacency_convex & (mesh.face_adjacency_angles > 0.6)
+    assert (creased & (heights > 0.1) & (heights < 0.6)).sum() < 5
+
+
+@needs_shared
+def test_eve_keeps_no_island_of_her_arms_on_her_chest():
+    character, fit = registered("statue_bootlegeve.ply")
+    own = trimesh.Trimesh(character.rest, character.faces[character.face_source >= 0])
+    chest = fit.rest_joints[SMPLH_NAMES.index("spine3")]
+    for piece in own.split(only_watertight=False, repair=False):
+        assert piece.area > 0.1 * fit.scale**2 or np.linalg.norm(piece.centroid - chest) > 0.25 * fit.scale

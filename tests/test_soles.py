@@ -1,12 +1,18 @@
-"""Feet whose undersides the scanner could not see."""
+"""Feet: on floors that hid their undersides, in high heels, and on tiptoe."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 import trimesh
-from test_character import BODY, at_rest, skinned, standing, weight_on, with_objects
+from test_character import BODY, at_rest, check_lies_on_scan, skinned, standing, weight_on, with_objects
 
 from odin_engine import Scan
+from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.rigging.bind import bind_scan
+from odin_engine.rigging.blending import pose
+from odin_engine.rigging.fitted import FittedBody
 from odin_engine.schema.binding import Marks
 
 
@@ -42,3 +48,50 @@ def test_a_foot_that_is_mostly_in_the_scenery_is_replaced_whole():
     assert at_rest(character).is_watertight
     assert (character.source[weight_on(character, "left_ankle") > 0.8] == -1).all()
     assert (character.source[weight_on(character, "right_ankle") > 0.8] >= 0).all()
+
+
+def bent(fit, **turns):
+    """The fit with these joints, and those below them, turned about their own sideways axes."""
+    frames = fit.joint_frames.copy()
+    for name, angle in turns.items():
+        own = frames[SMPLH_NAMES.index(name)]
+        below = FittedBody.of(fit, BODY).pose.below(SMPLH_NAMES.index(name))
+        frames[below] = trimesh.transformations.rotation_matrix(angle, own[:3, 0], own[:3, 3]) @ frames[below]
+    local = BODY.shaped(torch.tensor(fit.betas).float())[0].numpy() * fit.scale + fit.offsets * fit.scale
+    moves = frames[:, :3].copy()
+    moves[..., 3] -= np.einsum("jab,jb->ja", moves[..., :3], fit.rest_joints)
+    vertices = pose(np.tensordot(BODY.weights.numpy(), moves, 1), local)
+    return replace(fit, joint_frames=frames, joints=frames[:, :3, 3], vertices=vertices)
+
+
+def test_a_high_heel_stands_on_its_heel_and_its_ball_at_rest():
+    whole, rest, fit = standing()
+    flat = bind_scan(whole, fit, BODY).character
+    fit = bent(fit, left_ankle=0.4)
+    points = skinned(flat, fit, fit.joint_frames, 1.0)
+    foot = np.flatnonzero(weight_on(flat, "left_ankle") + weight_on(flat, "left_foot") > 0.9)
+    back = rest[foot, 2] < rest[foot, 2].min() + 0.04
+    heel, floor = points[foot[back][points[foot[back], 1].argmin()]], points[foot, 1].min()
+    spike = trimesh.creation.box(bounds=[[heel[0] - 0.01, floor, heel[2] - 0.01], heel + 0.01]).subdivide()
+    scan = with_objects(Scan(points, whole.faces), spike)
+
+    character = bind_scan(scan, fit, BODY).character
+    check_lies_on_scan(character, scan, fit)
+    assert heel[1] - floor > 0.04
+    under_toes, under_spike = character.rest[foot, 1].min(), character.rest[len(points) :, 1].min()
+    assert under_toes == pytest.approx(under_spike, abs=0.01)
+
+
+def test_toes_that_the_fit_left_in_the_floor_are_straightened_at_rest():
+    whole, rest, fit = standing()
+    flat = bind_scan(whole, fit, BODY).character
+    tiptoe = bent(fit, left_ankle=0.8, left_foot=-0.8)
+    points, toes = skinned(flat, tiptoe, tiptoe.joint_frames, 1.0), weight_on(flat, "left_foot") > 0.9
+    scan = with_objects(Scan(points, whole.faces), slab(points[toes].mean(0), points[toes, 1].min() - 0.003))
+    marks = Marks(scenery=np.arange(len(scan.points)) >= len(points))
+
+    fit = bent(fit, left_ankle=0.8)
+    character = bind_scan(scan, fit, BODY, marks).character
+    check_lies_on_scan(character, scan, fit)
+    own = np.isin(character.source, np.flatnonzero(toes))
+    assert abs(character.rest[own, 1] - flat.rest[character.source[own], 1]).max() < 0.012

@@ -14,14 +14,23 @@ from odin_engine.rigging.dressing import clothed
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import Ground, find_ground
+from odin_engine.rigging.heels import levelled
 from odin_engine.rigging.labels import label_nodes
 from odin_engine.rigging.limbs import invented_limbs
 from odin_engine.rigging.rebuild import CutScan, Rebuilt, SkinnedMesh, rebuild
 from odin_engine.rigging.scenery import scenery_of
 from odin_engine.rigging.skinning import INFLUENCES, strongest
 from odin_engine.rigging.skirt_weights import swayed
-from odin_engine.rigging.soles import Footing
-from odin_engine.rigging.triangles import all_corners, any_corner, edge_keys, half_edges, mask_of, quick_tree
+from odin_engine.rigging.soles import Footing, on_tiptoe
+from odin_engine.rigging.triangles import (
+    Points,
+    all_corners,
+    any_corner,
+    edge_keys,
+    half_edges,
+    mask_of,
+    quick_tree,
+)
 from odin_engine.rigging.unpose import moved, unposing_motions
 from odin_engine.rigging.weights import Transfer, transfer_weights
 from odin_engine.rigging.welded import WeldedScan
@@ -59,6 +68,7 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
     ground = find_ground(welded.graph, body)
     body = replace(body, invented=invented_limbs(body, ground))
     person = _find_person(welded, body, ground, marks)
+    fitted, body = body.pose, on_tiptoe(body, person.footing)
     transfer = transfer_weights(person.graph, body, person.rigid, person.uncut)
     motions = unposing_motions(transfer, body, person.rigid)
     node_rest = moved(motions, person.graph.places)
@@ -84,13 +94,8 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
         rebuilt = rebuild(cut_scan, cut, body, person.footing)
     else:
         rebuilt = Rebuilt.of_nothing(mesh, whole)
-    mesh = rebuilt.mesh
-    if sway := transfer.skirt.sway:
-        nearest = quick_tree(node_rest).query(mesh.rest[len(welded.points) :])[1]
-        node_of = np.concatenate([np.where(person.members, person.node_of, -1), nearest])
-        free = (node_of >= 0) & (person.rigid[node_of] < 0)
-        mesh = swayed(mesh, free, transfer.skirt.shares[node_of], sway, body)
-        rebuilt = replace(rebuilt, mesh=mesh)
+    mesh = _finished(rebuilt, welded, person, transfer, node_rest, body).corrected_for(fitted, body.pose)
+    rebuilt = replace(rebuilt, mesh=mesh)
 
     stays_put = ~person.members
     if marks.elsewhere is not None:
@@ -145,6 +150,28 @@ def _interpolate(
         rest[rows], staying[rows] = moved(blend[:, 1:13].reshape(-1, 3, 4), points[rows]), blend[:, 0] > 0
         correction[rows] = exact - rest[rows]
     return SkinnedMesh(rest, correction, joints, weights, scan.faces), staying
+
+
+def _finished(
+    rebuilt: Rebuilt,
+    scan: WeldedScan,
+    person: _Person,
+    transfer: Transfer,
+    node_rest: Points,
+    body: FittedBody,
+) -> SkinnedMesh:
+    """The closed mesh, with level feet and with a skirt's own weights."""
+    mesh, new = rebuilt.mesh, rebuilt.mesh.rest[len(scan.points) :]
+    shown = mask_of(scan.faces[rebuilt.kept], len(scan.points)) if scan.is_mesh else person.members
+    is_new = np.arange(len(mesh.rest)) >= len(scan.points)
+    mesh = levelled(mesh, np.pad(shown, (0, len(new))) | is_new, is_new, body)
+    if not transfer.skirt.sway:
+        return mesh
+    node_of = np.concatenate(
+        [np.where(person.members, person.node_of, -1), quick_tree(node_rest).query(new)[1]]
+    )
+    free = (node_of >= 0) & (person.rigid[node_of] < 0)
+    return swayed(mesh, free, transfer.skirt.shares[node_of], transfer.skirt.sway, body)
 
 
 def _unbridged(scan: WeldedScan, person: _Person, transfer: Transfer) -> Bool[np.ndarray, " faces"]:

@@ -6,14 +6,13 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from odin_engine.geometry.components import components
-from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.sampling import face_normals
 from odin_engine.geometry.vectors import dots
 from odin_engine.rigging.drapery import scraps
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import STRENGTH, Graph
 from odin_engine.rigging.limbs import buried_feet, lost_hands, missing_limbs
-from odin_engine.rigging.stains import stained, stray_fingers
+from odin_engine.rigging.stains import handprints, stained
 from odin_engine.rigging.triangles import (
     Points,
     edge_lengths,
@@ -35,8 +34,6 @@ LARGEST_SHRED_M2, LARGEST_DOUBTFUL_SHRED_M2 = 0.003, 0.05
 """A piece that a cut reaches is dropped if it is smaller than a palm, or than a limb if it fits ill."""
 LARGEST_ISLAND_M2 = 0.012
 """One that it sets loose from the figure is dropped up to this size. It would be a lump in its patch."""
-UNDER_HAND_M = 0.014
-"""How far a fitted finger commonly is from the scanned one."""
 CAVITY_M = 0.016
 """Surface this far under the body and its offsets is inside the figure."""
 LARGEST_BUBBLE_M2 = 0.001
@@ -90,8 +87,7 @@ def plan_cut(
     if is_bare:
         dropped |= scraps(graph, transfer.vertex, body, on_props) & (transfer.skirt.covered < 0.5)
     touching = body.hands[hands & (body.hands[:, transfer.vertex] & severed).any(1)].any(0)
-    dropped |= _under_hands(graph, transfer, body, touching) | stained(graph, transfer, colours)
-    dropped |= stray_fingers(graph, transfer.vertex, colours, body, touching)
+    dropped |= stained(graph, transfer, colours) | handprints(graph, transfer.vertex, colours, body, touching)
     dropped |= _opened_cavities(graph, transfer, body, severed)
     dropped |= _bubbles(graph) & severed.any()
     doubtful = (transfer.trust < DOUBTFUL_TRUST) & ((over_floor < SHOE_M[0]) | (over_floor > SHOE_M[1]))
@@ -135,16 +131,6 @@ def _left_of_props(
     reach = geodesic_distances(graph.places, graph.edges, np.flatnonzero(on_props), STUMP_M)
     is_ill = transfer.trust < np.where(in_feet, DOUBTFUL_TRUST, STUMP_TRUST)
     return np.isfinite(reach) & is_ill & (transfer.skirt.shares < 0.5)
-
-
-def _under_hands(
-    graph: Graph, transfer: Transfer, body: FittedBody, hands: Bool[np.ndarray, " verts"]
-) -> Bool[np.ndarray, " nodes"]:
-    """Where a replaced hand lay. Its fingers are never fitted exactly, and would leave ridges behind."""
-    if not hands.any():
-        return np.zeros(len(graph), bool)
-    near = within_reach(graph.places, body.posed[hands], UNDER_HAND_M)
-    return near & ~body.in_part("arm")[transfer.vertex] & ~body.in_part("head")[transfer.vertex]
 
 
 def _islands(graph: Graph, inland: np.ndarray, cut: np.ndarray) -> Bool[np.ndarray, " nodes"]:

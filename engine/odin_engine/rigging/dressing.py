@@ -1,4 +1,4 @@
-"""Dressing what is rebuilt of a clothed trunk or a skirt, which comes from the bare body and has its hollows."""
+"""Dressing what is rebuilt under clothes, which comes from the bare body and has its hollows."""
 
 import numpy as np
 from jaxtyping import Bool, Float, Int

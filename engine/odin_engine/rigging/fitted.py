@@ -4,7 +4,7 @@ That frame has the pelvis at its origin, and is scaled so that the person is 1.7
 package is in its metres.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy.spatial import cKDTree
 from odin_engine.body.model import BodyModel
 from odin_engine.body.skeleton import PART_NAMES, part_of
 from odin_engine.geometry.vectors import dots, lengths
+from odin_engine.rigging.blending import pose as moved
 from odin_engine.rigging.skinning import Pose
 from odin_engine.rigging.triangles import Edges, Faces, Points, normals_and_areas, quick_tree, unique_edges
 from odin_engine.schema.results import Hypothesis
@@ -80,6 +81,14 @@ class FittedBody:
             doubted=fit.part_confidence[_parts(body.joint_names, weights)] < DOUBTED,
             invented=np.zeros_like(exposed),
         )
+
+    def reposed(self, pose: Pose) -> "FittedBody":
+        change = np.tensordot(self.weights, pose.transforms - self.pose.transforms, 1)
+        posed, bare_posed = (
+            self.posed + moved(change, self.rest),
+            self.bare_posed + moved(change, self.bare_rest),
+        )
+        return replace(self, pose=pose, posed=posed, bare_posed=bare_posed)
 
     def joint(self, name: str) -> int:
         return self.joint_names.index(name)

@@ -29,7 +29,7 @@ HELD_OUT_M, FALL = 0.045, 0.7
 """Cloth that an arm touches the first further out than usual is a flap that the hand held. It sinks by the
 second share of the reach that it loses."""
 FLAP_RAD, FLAP_M = (1.3, 0.6), (0.7, 0.15)
-"""Between these angles round the legs from the hand, and these heights from it, cloth comes to be the flap."""
+"""Between these angles round the legs from the hand, and these heights from it, cloth becomes the flap."""
 
 
 def hung(transfer: Transfer, sway: Sway, body: FittedBody) -> tuple[Points, Float[np.ndarray, "swaying 3 3"]]:

@@ -111,12 +111,9 @@ def _supports(graph: Graph, body: FittedBody, clear: np.ndarray, stance: np.ndar
         # A slice through another person or a prop is no sheet.
         beside = np.sum(slab.heights(points) < 3 * slab.half_thickness) - np.sum(slab.holds(points))
         is_sheet = np.mean(abs(normals[flat] @ slab.normal) > FLAT) > 0.6 or beside < flat.sum() / 3
-        if (
-            is_top
-            and is_sheet
-            and each * flat.sum() > least
-            and np.quantile(side * heights, 0.01) > -STANDING_M
-        ):
+        # Cloth has two sides, and only one of them counts.
+        area = each * max(np.sum(way * normals[flat] @ slab.normal >= 0) for way in (1, -1))
+        if is_top and is_sheet and area > least and np.quantile(side * heights, 0.01) > -STANDING_M:
             found.append(slab)
         points, normals = points[~flat], normals[~flat]
     return found

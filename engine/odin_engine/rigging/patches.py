@@ -111,6 +111,9 @@ def uncovered_patches(
     bare = ((bare > 0.5) | cut.replaced) & ~cut.veiled
     bare &= ~shod(body, samples.points)
     bare &= np.isinf(rims.query(points, distance_upper_bound=MARGIN_M)[0])
+    # Beside a sole, a strip with no inside would be sewn to itself, and stand out as a spike.
+    inside = bare & (mean @ ~bare == 0)
+    bare &= (mean @ inside > 0) | inside | ~body.feet.any(0)
 
     faces = body.faces[all_corners(bare, body.faces)]
     faces = faces[tidied(faces, np.ones(count, bool), open_edges(faces, count))]

@@ -42,7 +42,7 @@ SKIN_M = (0.025, 0.012)
 WAIST_M = (0.06, -0.08)
 """Between these heights over the hip joints, clothes go from following the trunk to being a skirt."""
 BESIDE_CLOTH_M, UNDER_HEM_M = (0.1, 0.03), (0.12, 0.04)
-"""Between these distances from the cloth, and these depths under its hem, skin comes to be un-posed with it."""
+"""Between these distances from the cloth, and these depths under its hem, skin comes to sway with it."""
 
 
 @dataclass(frozen=True)
@@ -117,8 +117,8 @@ def find_gown(
         return np.zeros(len(graph), bool)
     slices = Slices.of(body, body.pose.rest_joints[0, 1], body.bare_rest[:, 1].min())
     out, depths = outward(graph.places, slices.shares @ body.bare_posed), (joints[0] - graph.places) @ up
-    faces_out = dots(graph.normals, unit(out - (out @ up)[:, None] * up)) > OUTWARD
-    smooth = (faces_out & (depths > 0))[graph.edges].all(1) & (graph.concavities < CREASE_RAD)
+    facing = dots(graph.normals, unit(out - (out @ up)[:, None] * up))
+    smooth = ((facing > OUTWARD) & (depths > 0))[graph.edges].all(1) & (graph.concavities < CREASE_RAD)
     at_hips = body.bare_rest[vertex, 1] > body.pose.rest_joints[body.joint("left_hip"), 1] - CROTCH_M
     at_hips &= (gaps < ALOOF_M) & ~body.in_part("arm")[vertex] & (depths > 0)
     gown = geodesic_distances(graph.places, graph.edges[smooth], np.flatnonzero(at_hips)) < DETOUR * depths

@@ -42,7 +42,7 @@ def outward(places: Points, middles: Float[np.ndarray, "sides levels 3"]) -> Poi
 def pulls_of(
     places: Points, middles: Float[np.ndarray, "sides levels 3"]
 ) -> Float[np.ndarray, "sides places levels"]:
-    """Each place's shares in a leg's slices: nearly the nearest alone, yet smooth where a bent leg has two."""
+    """Each place's shares in a leg's slices: mostly the nearest, yet smooth where a bent leg has two."""
     places, middles = places.astype(np.float32), middles.astype(np.float32)
     squares = places @ (-2 * middles.transpose(0, 2, 1))
     squares += (middles**2).sum(-1)[:, None]

@@ -1,9 +1,10 @@
 """What each foot stands on, and the flat sole that closes it there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Float
+from scipy.spatial.transform import Rotation
 
 from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.vectors import dots, unit
@@ -21,6 +22,8 @@ TIP_M = 0.025
 SOLE_M = (0.04, 0.025)
 """Between these heights over the floor, what is rebuilt goes from the side of a foot to its sole. The cut
 through the fillet lies under the second."""
+TIPTOE_RAD, BALL_M = (0.3, 1.5), 0.05
+"""Toes that dip between these angles are pressed on the floor, if their joint is this near it."""
 FACING = 0.4
 """The cosine within which a surface faces up or down."""
 
@@ -63,6 +66,21 @@ class Footing:
         return -heights.clip(0)[:, None] * ups, ramp(heights, *SOLE_M) * ramp(
             -dots(normals, ups), FACING, LEVEL
         )
+
+
+def on_tiptoe(body: FittedBody, footing: Footing) -> FittedBody:
+    """The body with its toes bent onto the floor, where the fit left them pointing into it."""
+    turns = body.pose.turns.copy()
+    for side, foot in zip(SIDES, body.feet, strict=True):
+        ball, up = body.joint(f"{side}_foot"), footing.ups[foot][0]
+        across, top, ahead = turns[ball].T
+        dip = np.arctan2(-ahead @ up, top @ up)
+        if (
+            TIPTOE_RAD[0] < dip < TIPTOE_RAD[1]
+            and body.pose.joints[ball] @ up - footing.levels[foot][0] < BALL_M
+        ):
+            turns[ball] = Rotation.from_rotvec(-dip * across).as_matrix() @ turns[ball]
+    return body.reposed(replace(body.pose, turns=turns))
 
 
 def shod(body: FittedBody, surface: Points) -> Bool[np.ndarray, " verts"]:

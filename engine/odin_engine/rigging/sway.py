@@ -20,7 +20,7 @@ from odin_engine.rigging.triangles import Points, ramp
 Middles = Float[np.ndarray, "sides levels 3"]
 
 UNDER_HEM_M = 0.14
-"""How far the slices go on. Any further, and a hem would be dragged along by a calf that is bent toward it."""
+"""How far the slices go on: past all the skin that sways with the hem."""
 SEEN_INSIDE = (0.1, 0.4)
 """Between these shares of its inner side on the scan, a leg comes to be solid, and is no longer sheared."""
 NARROWEST_M = 0.05

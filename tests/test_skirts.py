@@ -1,0 +1,137 @@
+"""Cloth that spans both legs."""
+
+import numpy as np
+import pytest
+import trimesh
+from scipy.spatial import cKDTree
+from scipy.spatial.transform import Rotation
+from test_character import BODY, check_lies_on_scan, skinned, standing, with_objects
+
+from odin_engine import Scan
+from odin_engine.body.skeleton import SMPLH_NAMES
+from odin_engine.rigging.bind import bind_scan
+from odin_engine.rigging.blending import pose
+from odin_engine.rigging.fitted import FittedBody
+from odin_engine.rigging.skinning import Pose
+from odin_engine.rigging.sway import Sway
+from odin_engine.schema.binding import Marks
+
+ROWS, COLUMNS = 30, 80
+STRIDE = {"left_hip": (-0.5, 0, 0), "right_hip": (0.3, 0, 0), "right_knee": (0.5, 0, 0)}
+
+
+def posed(rest_joints, bends):
+    turns = Rotation.from_rotvec([bends.get(name, (0, 0, 0)) for name in SMPLH_NAMES]).as_matrix()
+    for child, parent in enumerate(BODY.parents[1:], 1):
+        turns[child] = turns[parent] @ turns[child]
+    return Pose(turns, rest_joints, rest_joints, BODY.parents).eased(1)
+
+
+def striding(character, fit):
+    posture = posed(fit.rest_joints, STRIDE)
+    return skinned(character, fit, np.dstack([posture.turns, posture.joints]))
+
+
+def tube(rings):
+    """From the top down, facing out."""
+    grid = np.arange(rings[..., 0].size).reshape(rings.shape[:2])
+    quads = np.stack([grid[:-1], grid[1:], np.roll(grid, -1, 1)[1:], np.roll(grid, -1, 1)[:-1]], -1)
+    return trimesh.Trimesh(rings.reshape(-1, 3), quads.reshape(-1, 4), process=False)
+
+
+def skirt_rings(fit, length=0.5, ease=0.0):
+    down, around = np.linspace(0, 1, ROWS)[:, None], np.linspace(0, 2 * np.pi, COLUMNS, endpoint=False)
+    wide, deep = 0.16 + 0.36 * length * down + ease, 0.12 + 0.08 * down**0.5 + ease
+    ring = np.broadcast_arrays(wide * np.sin(around), -length * down, deep * np.cos(around))
+    return np.stack(ring, -1) + fit.joints[0]
+
+
+def volumes(move, places):
+    """The factor by which `move` scales space at each place."""
+    return np.linalg.det(np.stack([move(places + step) - move(places) for step in np.eye(3) / 500], 1) * 500)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_step_turns_a_skirt_inside_out_nor_does_undoing_one(seed):
+    rng, body = np.random.default_rng(seed), FittedBody.of(standing()[2], BODY)
+    hem_m, shown_m = rng.uniform(-0.8, -0.3, 2)
+    sway = Sway.of(body, hem_m, body.areas * (body.bare_rest[:, 1] < max(hem_m, shown_m)))
+    swing, bends = rng.uniform(-0.4, 0.4), {}
+    for side, sign in (("left", 1), ("right", -1)):
+        bends[f"{side}_hip"] = (sign * swing - 0.1, 0, sign * rng.uniform(0, 0.2))
+        bends[f"{side}_knee"] = (rng.uniform(0, 0.5), 0, 0)
+    step = posed(body.pose.rest_joints, bends)
+
+    def walked(places):
+        return pose(np.tensordot(sway.weights_at(places), step.transforms, 1), places)
+
+    places = rng.uniform((-0.3, hem_m, -0.2), (0.3, -0.15, 0.2), (2000, 3))
+    assert volumes(walked, places).min() > 0
+    assert volumes(lambda points: sway.gathered(points, step), walked(places)).min() > 0
+    legs = body.bare_rest[abs(body.bare_rest[:, 1] - hem_m + 0.03) < 0.03]
+    assert np.median(np.linalg.norm(sway.gathered(walked(legs), step) - legs, axis=1)) < 0.015
+
+
+def test_a_skirt_stays_whole_and_around_the_legs_in_a_stride():
+    whole, rest, fit = standing()
+    scan = with_objects(whole, skirt := tube(skirt_rings(fit)))
+    character = bind_scan(scan, fit, BODY).character
+    assert np.array_equal(character.faces, scan.faces)
+    check_lies_on_scan(character, scan, fit)
+
+    skin, cloth = np.split(striding(character, fit), [len(whole.points)])
+    cloth = trimesh.Trimesh(cloth, skirt.faces, process=False)
+    assert cloth.edges_unique_length.max() < 0.12
+    cloth = cloth.subdivide_to_size(0.01)
+    thighs = skin[abs(rest[:, 1] - fit.rest_joints[0, 1] + 0.25) < 0.15]
+    nearest = cKDTree(cloth.triangles_center).query(thighs)[1]
+    assert (((thighs - cloth.triangles_center[nearest]) * cloth.face_normals[nearest]).sum(1) < 0).all()
+
+
+def test_the_inside_of_a_long_skirt_stays_inside_it_in_a_stride():
+    whole, _, fit = standing()
+    outside, inside = skirt_rings(fit, 0.7, 0.004), skirt_rings(fit, 0.7)
+    scan = with_objects(whole, tube(np.vstack([outside, inside[::-1]])))
+    character = bind_scan(scan, fit, BODY).character
+    outside, inside = striding(character, fit)[character.source >= len(whole.points)].reshape(
+        2, ROWS, COLUMNS, 3
+    )
+    normals = tube(outside).vertex_normals.reshape(outside.shape)
+    assert (((outside - inside[::-1]) * normals).sum(-1) > 0).mean() > 0.999
+
+
+def test_the_back_of_a_skirt_that_a_seat_hid_is_rebuilt_across_the_legs():
+    whole, rest, fit = standing()
+    x, y, z = (rest - fit.rest_joints[0]).T
+    thighs = (y < 0) & (y > -0.42) & (abs(x) < 0.3)
+    hull = trimesh.convex.convex_hull(whole.points[thighs] + (z[thighs, None] > 0) * (0, 0, 0.03))
+    hull = hull.subdivide_to_size(0.025)
+    hull.merge_vertices()
+    rest_of = trimesh.Trimesh(
+        whole.points, whole.faces[~(thighs & (y < -0.03) & (y > -0.39))[whole.faces].any(1)]
+    )
+    scan = with_objects(Scan(np.array(rest_of.vertices), np.array(rest_of.faces)), hull)
+    _, y, z = (scan.points - fit.joints[0]).T
+    seat = (np.arange(len(y)) >= len(rest_of.vertices)) & (z < -0.02) & (y < -0.06) & (y > -0.38)
+
+    character = bind_scan(scan, fit, BODY, Marks(scenery=seat)).character
+    x, y, z = (character.rest[character.source < 0] - fit.rest_joints[0]).T
+    behind = (abs(y + 0.24) < 0.04) & (z < 0.05)
+    assert z[behind & (abs(x) < 0.02)].max() < z[behind].min() + 0.03
+
+
+@pytest.mark.parametrize("held", [True, False])
+def test_a_flap_hangs_down_at_rest_if_a_hand_held_it_out(held):
+    whole, _, fit = standing()
+    rings, (rows, columns) = skirt_rings(fit), np.indices((ROWS, COLUMNS))
+    rings[..., 0] += 0.16 * np.exp(-(((rows - 14) / 6) ** 2) - ((columns - COLUMNS // 4) / 4) ** 2)
+    scan = with_objects(whole, tube(rings))
+    tip = len(whole.points) + 14 * COLUMNS + COLUMNS // 4
+    finger = cKDTree(whole.points).query(fit.joints[SMPLH_NAMES.index("left_middle3")])[1]
+    if held:
+        scan = Scan(scan.points, np.vstack([scan.faces, (tip, tip + 1, finger)]))
+
+    character = bind_scan(scan, fit, BODY).character
+    check_lies_on_scan(character, scan, fit)
+    cloth = character.rest[character.source >= len(whole.points), 0]
+    assert (cloth.max() < 0.07 - cloth.min()) == held
