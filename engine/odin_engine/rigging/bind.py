@@ -57,6 +57,7 @@ class _Person:
     """One of each node's points."""
     rigid: Int[np.ndarray, " nodes"]
     uncut: Bool[np.ndarray, " nodes"]
+    lap_gown: Bool[np.ndarray, " nodes"]
     on_scenery: Bool[np.ndarray, " nodes"]
     footing: Footing
 
@@ -69,7 +70,7 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
     body = replace(body, invented=invented_limbs(body, ground))
     person = _find_person(welded, body, ground, marks)
     fitted, body = body.pose, on_tiptoe(body, person.footing)
-    transfer = transfer_weights(person.graph, body, person.rigid, person.uncut)
+    transfer = transfer_weights(person.graph, body, person.rigid, person.uncut, person.lap_gown)
     motions = unposing_motions(transfer, body, person.rigid)
     node_rest = moved(motions, person.graph.places)
     lying_on = _lying_on(person, body)
@@ -127,6 +128,7 @@ def _find_person(scan: WeldedScan, body: FittedBody, ground: Ground, marks: Mark
         point_of=point_of[own],
         rigid=np.where(rigid >= 0, rigid, np.where(uncut, -1, labels.rigid))[own],
         uncut=uncut[own],
+        lap_gown=labels.lap_gown[own],
         on_scenery=mask_of(edges[~own[edges].all(1)], len(own))[own],
         footing=Footing.of(scan.graph.only(~own), ground.up, body),
     )

@@ -12,6 +12,7 @@ from odin_engine.rigging.drapery import scraps
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import STRENGTH, Graph
 from odin_engine.rigging.limbs import buried_feet, lost_hands, missing_limbs
+from odin_engine.rigging.skirts import upright
 from odin_engine.rigging.stains import handprints, stained
 from odin_engine.rigging.triangles import (
     Points,
@@ -55,8 +56,8 @@ class Cut:
     """Those of limbs that the scan lacks."""
     veiled: Bool[np.ndarray, " verts"]
     """Those of legs that a gown hides. Its hem is closed flat instead."""
-    skirted: Bool[np.ndarray, " verts"]
-    """Those under a skirt."""
+    hem_m: float | None
+    """On the resting body, of a skirt whose back is hidden because its wearer does not stand."""
 
 
 def plan_cut(
@@ -77,8 +78,6 @@ def plan_cut(
     replaced = invented | feet | body.hands[hands].any(0)
     dropped = (replaced | mask_of(body.edges[invented[body.edges].any(1)], len(invented)))[transfer.vertex]
     veiled = body.in_part("leg") & (transfer.skirt.veil > 0.5)
-    hem_m = transfer.skirt.sway.hem_m if transfer.skirt.sway else np.inf
-    skirted = (body.bare_rest[:, 1] > hem_m) & (body.bare_rest[:, 1] < body.pose.rest_joints[0, 1])
     if (missing := missing_limbs(graph, body) & ~veiled | invented).any():
         from_missing = geodesic_distances(body.bare_rest, body.edges, np.flatnonzero(missing), STUMP_M)
         dropped |= np.isfinite(from_missing)[transfer.vertex] & (transfer.trust < STUMP_TRUST)
@@ -93,7 +92,8 @@ def plan_cut(
     doubtful = (transfer.trust < DOUBTFUL_TRUST) & ((over_floor < SHOE_M[0]) | (over_floor > SHOE_M[1]))
     at_ends = (body.in_part("head") | (body.hands | body.feet).any(0))[transfer.vertex]
     clearances = _clearances(graph, transfer, rest, severed, dropped, doubtful, at_ends, protected)
-    return Cut(clearances, hands, replaced, missing, veiled, skirted)
+    hem_m = transfer.skirt.sway.hem_m if transfer.skirt.sway and upright(body) is None else None
+    return Cut(clearances, hands, replaced, missing, veiled, hem_m)
 
 
 def _opened_cavities(graph: Graph, transfer: Transfer, body: FittedBody, severed: np.ndarray) -> np.ndarray:

@@ -19,8 +19,12 @@ CLOTHES_M, UNLIKE_FACE = (0.008, 0.012), (0.1, 0.2)
 """A trunk goes from bare to clothed between these mean offsets, or differences from the face's colour."""
 ROUNDS, SKIRT_ROUNDS = 80, 320
 """Enough to span a hollow that is ten of the body's edges wide; and the gap between the legs, twice that."""
-UNDERSIDE = (0.8, 0.5)
-"""Between these cosines from the vertical, a surface goes from closing a hem to hanging."""
+BACKWARD = (0.1, 0.5)
+"""Between these cosines, a surface goes from being a skirt's side or underside to being its back."""
+CURTAIN_M, CLOSING = 0.02, 0.15
+"""A skirt's back hangs in strips this wide. Under the seat it comes forward by this share of its drop."""
+EASING_ROUNDS = 4
+"""It leaves the scan over about two edges."""
 CROTCH_M = (-0.14, -0.08)
 """Over this height from the hip joints, the legs become a trunk."""
 CLEFT_M, CLEFT_DROP_M = (0.09, 0.04), 0.06
@@ -63,30 +67,51 @@ def dressed(points: Points, faces: Faces, rebuilt: Bool[np.ndarray, " points"], 
     )
 
 
-def skirted(points: Points, faces: Faces, under_skirt: Bool[np.ndarray, " points"]) -> Points:
-    """The points, in the zero pose, with those rebuilt under a skirt drawn out from between the legs."""
+def skirted(
+    points: Points,
+    faces: Faces,
+    rebuilt: Bool[np.ndarray, " points"],
+    kept: Points,
+    hem_m: float,
+    body: FittedBody,
+) -> Points:
+    """The points, in the zero pose, with the rebuilt back of a skirt hung behind the legs and the scan."""
+    waist_m, within = body.pose.rest_joints[0, 1], np.vstack([kept, body.bare_rest])
     mean, facing = neighbours_mean(unique_edges(faces), len(points)), normals_and_areas(points, faces)[0]
+    inland = rebuilt.astype(float)
+    for _ in range(EASING_ROUNDS):
+        inland = rebuilt * (mean @ inland)
     for _ in range(ROUNDS):
         facing = mean @ facing
-    facing = unit(facing[under_skirt])
-    shares = ramp(abs(facing[:, 1]), *UNDERSIDE)
-    return _spanned(
-        points, faces, np.flatnonzero(under_skirt), shares, unit(facing * (1, 0, 1)), SKIRT_ROUNDS
-    )
+    rows = np.flatnonzero(rebuilt & (points[:, 1] > hem_m) & (points[:, 1] < waist_m))
+    points, shares = points.copy(), ramp(-unit(facing[rows])[:, 2], *BACKWARD)
+    short = points[rows, 2] - _curtain(points[rows], within[within[:, 1] < waist_m])
+    points[rows, 2] -= shares * inland[rows] * short.clip(0)
+    return _spanned(points, faces, rows, shares, np.tile((0, 0, -1), (len(rows), 1)), SKIRT_ROUNDS)
+
+
+def _curtain(places: Points, within: Points) -> Float[np.ndarray, " places"]:
+    """At each place's width and height, the depth of cloth that hangs down behind what is `within`."""
+    points = np.vstack([places, within])
+    cells = ((points[:, :2].max(0) - points[:, :2]) // CURTAIN_M).astype(int)
+    depths = np.full(cells.max(0) + 1, np.inf)
+    np.minimum.at(depths, tuple(cells[len(places) :].T), within[:, 2] - CURTAIN_M / 2)
+    closing = CLOSING * CURTAIN_M * np.arange(depths.shape[1])
+    return (np.minimum.accumulate(depths - closing, 1) + closing)[tuple(cells[: len(places)].T)]
 
 
 def _spanned(
-    points: Points, faces: Faces, rows: np.ndarray, shares: np.ndarray, outward: Points, rounds: int
+    points: Points, faces: Faces, rows: np.ndarray, shares: np.ndarray, out: Points, rounds: int
 ) -> Points:
     """These rows are smoothed as a membrane that rises freely, and hardly sinks."""
-    points, (rows, shares, outward) = (
+    points, (rows, shares, out) = (
         points.copy(),
-        (column[shares > 0] for column in (rows, shares, outward)),
+        (column[shares > 0] for column in (rows, shares, out)),
     )
     mean = neighbours_mean(unique_edges(faces), len(points))[rows]
     for _ in range(rounds):
         steps = mean @ points - points[rows]
-        rises = dots(steps, outward)
-        steps -= ((1 - SINKING_ROUNDS / rounds) * rises.clip(max=0))[:, None] * outward
+        rises = dots(steps, out)
+        steps -= ((1 - SINKING_ROUNDS / rounds) * rises.clip(max=0))[:, None] * out
         points[rows] += 0.8 * shares[:, None] * steps
     return points

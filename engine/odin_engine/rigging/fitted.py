@@ -131,6 +131,11 @@ class FittedBody:
         return np.array([self.weight_below(f"{side}_ankle") > 0.2 for side in SIDES])
 
     @cached_property
+    def between_legs(self) -> Bool[np.ndarray, " verts"]:
+        """Skin that faces the body's middle at rest."""
+        return self.rest_normals_and_areas[0][:, 0] * np.sign(self.bare_rest[:, 0]) < -0.5
+
+    @cached_property
     def in_face(self) -> Bool[np.ndarray, " verts"]:
         return self.in_part("head") & (
             self.bare_rest[:, 2] > self.pose.rest_joints[self.joint("head"), 2] + FACE_M

@@ -14,10 +14,10 @@ from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.vectors import lengths
 from odin_engine.rigging.drapery import Bearings, on_one_side, over_hidden_skin, rags
 from odin_engine.rigging.fitted import SIDES, FittedBody
+from odin_engine.rigging.gowns import find_gown, find_lap_gown
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import CLEAR_OF_BODY_M, ON_BODY_M, Ground
 from odin_engine.rigging.recognition import Recognition
-from odin_engine.rigging.skirts import find_gown
 from odin_engine.rigging.things import GRIP_M, MOSTLY_GOWN, RECOGNISED, judge_things
 from odin_engine.rigging.triangles import edge_lengths, geodesic_distances, group_means, mask_of, ramp
 
@@ -50,6 +50,7 @@ class Labels:
     scenery: Bool[np.ndarray, " nodes"]
     rigid: Int[np.ndarray, " nodes"]
     """The joint that alone carries the node, or -1."""
+    lap_gown: Bool[np.ndarray, " nodes"]
 
 
 def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.ndarray, " nodes"]) -> Labels:
@@ -62,6 +63,8 @@ def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.
     # The network may take a whole gown for a pedestal. If it does not, it can tell what touches the gown.
     if gown.any() and np.quantile(recognised.scenery[gown], MOSTLY_GOWN) < 1 - RECOGNISED:
         gown &= recognised.scenery < RECOGNISED
+    lap_gown = find_lap_gown(graph, body, bearings, recognised) & ~settled
+    gown, clear = gown | lap_gown, clear & ~lap_gown
     draped = np.maximum(over_hidden_skin(graph, body, bearings), gown)
     props, holders = judge_things(graph, body, bearings, ground, clear, draped, gown, recognised)
     on_body, off_body = _on_and_off_body(bearings)
@@ -87,7 +90,7 @@ def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.
     piece = graph.components_of(scenery)
     scenery &= np.isin(piece, piece[foreign]) | (np.bincount(piece, graph.areas)[piece] > LEAST_LOOSE_RAG_M2)
     scenery = np.where(known, known > 0, scenery)
-    return Labels(scenery, np.where(scenery, -1, _carriers(graph, body, bearings, holders)))
+    return Labels(scenery, np.where(scenery, -1, _carriers(graph, body, bearings, holders)), lap_gown)
 
 
 def _on_and_off_body(bearings: Bearings) -> tuple[Float[np.ndarray, " nodes"], Float[np.ndarray, " nodes"]]:

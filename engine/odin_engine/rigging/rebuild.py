@@ -105,10 +105,10 @@ def rebuild(scan: CutScan, cut: Cut, body: FittedBody, footing: Footing) -> Rebu
     own, on_patch = filling.own, filling.on_patch
     spot = quick_tree(patches.points).query(filling.points[len(own) :])[1]
     places = filling.faired(filling.carried[:, 0])
-    if cut.skirted.any():
-        places = skirted(places, filling.faces, np.pad(cut.skirted[spot], (len(own), 0)))
+    is_new = np.arange(len(places)) >= len(own)
+    if cut.hem_m is not None:
+        places = skirted(places, filling.faces, is_new, holes.samples.points, cut.hem_m, body)
     if scan.clothed:
-        is_new = np.arange(len(places)) >= len(own)
         places += scan.clothed * (dressed(places, filling.faces, is_new, body) - places)
     collar, rest = np.split(places, [len(own)])
 

@@ -9,7 +9,7 @@ from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.vectors import dots, unit
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.slices import LEVEL_M, Slices, outward
+from odin_engine.rigging.slices import LEVEL_M, Slices
 from odin_engine.rigging.sway import Sway
 from odin_engine.rigging.triangles import geodesic_distances, mask_of, ramp
 
@@ -26,14 +26,10 @@ AROUND_M = (0.6, 0.45)
 """Along the cloth from where it spans the legs, it stops counting as a skirt between these distances."""
 SAG_M, FLARE = 0.03, 0.6
 """A skirt sinks no further between the legs, and stands out by no more than this share of its drop."""
+LONG_M = 0.12
+"""A skirt whose hem is this far under the knees may be a gown."""
 SEEN_LEGS = (0.5, 0.35)
 """Between these shares of their skin on the scan, legs go from showing through a gown to being hidden."""
-DETOUR = 1.25
-"""Metres along a gown to a metre of drop, at most."""
-CREASE_RAD = 0.2
-"""Between two nodes. The ridge of a fold, which runs from waist to hem, bends less."""
-OUTWARD = 0.4
-"""The cosine within which a surface faces away from the legs. The ridge of every fold does."""
 UPRIGHT = 0.7
 """The cosine within which the thighs of someone who stands are in line with them. Cloth over a lap may be a
 seat's."""
@@ -61,24 +57,30 @@ class Skirt:
     """From 0 to 1: how far it is a gown that hides the legs, so that the fit only guessed them."""
 
 
-def _spanning(
+def across_legs(
+    graph: Graph, body: FittedBody, vertex: Int[np.ndarray, " nodes"]
+) -> Bool[np.ndarray, " nodes"]:
+    """The ends of the edges that lead from one leg's nodes to the other's."""
+    left, right = (body.in_part(f"{side}_leg")[vertex][graph.edges].any(1) for side in SIDES)
+    return mask_of(graph.edges[left & right], len(graph))
+
+
+def spanning_nodes(
     graph: Graph, body: FittedBody, vertex: np.ndarray, gaps: np.ndarray, in_front: bool
 ) -> tuple[Bool[np.ndarray, " nodes"], float | None]:
     """The nodes that span the legs, and the height of the hem if they are a skirt.
 
     Among scenery it must be `in_front` of them, since a seat or a pillar may span them from behind.
     """
-    left, right = (body.in_part(f"{side}_leg")[vertex] for side in SIDES)
+    on_legs, across = body.in_part("leg")[vertex], across_legs(graph, body, vertex)
     heights, hips = body.bare_rest[vertex, 1], body.pose.rest_joints[body.joint("left_hip"), 1]
-    start, end = graph.edges.T
-    across = mask_of(graph.edges[left[start] & right[end] | right[start] & left[end]], len(graph))
     slices = Slices.of(body, hips - CROTCH_M, body.bare_rest[:, 1].min())
     levels, centres, radii = slices.levels, slices.shares @ body.bare_posed, slices.radii(body)
     forward = unit(np.cross(np.gradient(centres.mean(0), axis=0), centres[0] - centres[1]))
 
     spanning, spanned = np.zeros(len(graph), bool), np.zeros(len(levels), bool)
     for level, height in enumerate(levels):
-        nodes = np.flatnonzero((left | right) & (abs(heights - height) < 0.75 * LEVEL_M))
+        nodes = np.flatnonzero(on_legs & (abs(heights - height) < 0.75 * LEVEL_M))
         depths = (graph.places[nodes] - centres[0, level]) @ forward[level]
         if in_front:
             before = depths - radii[level]
@@ -95,42 +97,30 @@ def _spanning(
     return spanning, float(levels[breaks[0] - 1 if len(breaks) else -1])
 
 
-def _upright(body: FittedBody) -> Float[np.ndarray, " 3"] | None:
+def upright(body: FittedBody) -> Float[np.ndarray, " 3"] | None:
     """From the knees to the neck, if the person stands."""
-    hips, knees = (
-        body.pose.joints[[body.joint(f"{side}_{name}") for side in SIDES]] for name in ("hip", "knee")
+    hips, knees, ankles = (
+        body.pose.joints[[body.joint(f"{side}_{name}") for side in SIDES]]
+        for name in ("hip", "knee", "ankle")
     )
-    up = unit(body.pose.joints[body.joint("neck")] - knees.mean(0))
-    return up if (unit(hips - knees) @ up).min() > UPRIGHT else None
-
-
-def find_gown(
-    graph: Graph, body: FittedBody, vertex: Int[np.ndarray, " nodes"], gaps: Float[np.ndarray, " nodes"]
-) -> Bool[np.ndarray, " nodes"]:
-    """The skirt of someone who stands, however wide, as told from the scenery that it may touch.
-
-    It is what can be reached by going down from the hips, over surface that faces away from the legs and has
-    no crease, and then its underside. A pillar's far side faces away too, but is reached by a detour.
-    """
-    joints, up = body.pose.joints, _upright(body)
-    if up is None or _spanning(graph, body, vertex, gaps, in_front=True)[1] is None:
-        return np.zeros(len(graph), bool)
-    slices = Slices.of(body, body.pose.rest_joints[0, 1], body.bare_rest[:, 1].min())
-    out, depths = outward(graph.places, slices.shares @ body.bare_posed), (joints[0] - graph.places) @ up
-    facing = dots(graph.normals, unit(out - (out @ up)[:, None] * up))
-    smooth = ((facing > OUTWARD) & (depths > 0))[graph.edges].all(1) & (graph.concavities < CREASE_RAD)
-    at_hips = body.bare_rest[vertex, 1] > body.pose.rest_joints[body.joint("left_hip"), 1] - CROTCH_M
-    at_hips &= (gaps < ALOOF_M) & ~body.in_part("arm")[vertex] & (depths > 0)
-    gown = geodesic_distances(graph.places, graph.edges[smooth], np.flatnonzero(at_hips)) < DETOUR * depths
-    sheet = graph.components_of(gown | (graph.normals @ up < -UPRIGHT))
-    return np.isin(sheet, sheet[gown])
+    up, thighs = unit(body.pose.joints[body.joint("neck")] - knees.mean(0)), unit(hips - knees)
+    # Someone who leans back in a chair has both knees bent.
+    return (
+        up if (thighs @ up).min() > UPRIGHT and dots(thighs, unit(knees - ankles)).max() > UPRIGHT else None
+    )
 
 
 def find_skirt(
-    graph: Graph, body: FittedBody, vertex: Int[np.ndarray, " nodes"], gaps: Float[np.ndarray, " nodes"]
+    graph: Graph,
+    body: FittedBody,
+    vertex: Int[np.ndarray, " nodes"],
+    gaps: Float[np.ndarray, " nodes"],
+    lap_gown: Bool[np.ndarray, " nodes"],
 ) -> Skirt:
     """`vertex` is each node's spot on the body, and `gaps` how far it is from the bare skin."""
-    spanning, hem = _spanning(graph, body, vertex, gaps, in_front=False)
+    spanning, hem = spanning_nodes(graph, body, vertex, gaps, in_front=False)
+    if (across := lap_gown & across_legs(graph, body, vertex)).any():
+        spanning, hem = lap_gown, float(body.bare_rest[vertex[across], 1].min())
     if hem is None:
         return Skirt(*np.zeros((3, len(graph))))
     heights, hips = body.bare_rest[vertex, 1], body.pose.rest_joints[body.joint("left_hip"), 1]
@@ -138,7 +128,7 @@ def find_skirt(
     sources = np.flatnonzero(spanning & (heights > hem - LEVEL_M))
     reach = geodesic_distances(graph.places, edges, sources, AROUND_M[0]).clip(max=AROUND_M[0])
     above_hem = ramp(heights + 4 * (gaps - SPANNING_GAP_M).clip(0), hem - 2 * LEVEL_M, hem - LEVEL_M)
-    below_waist, veil = ramp(heights - hips, *WAIST_M), _veil(graph, body, hem)
+    below_waist, veil = ramp(heights - hips, *WAIST_M), 1.0 if across.any() else _veil(graph, body, hem)
     covered = ramp(reach, *AROUND_M) * above_hem * below_waist
     is_skin = ramp(gaps, *SKIN_M) * ramp(dots(graph.normals, body.normals[vertex]), 0.3, 0.7)
     shares = covered * (1 - is_skin * (1 - veil))
@@ -151,7 +141,7 @@ def find_skirt(
 
 
 def _veil(graph: Graph, body: FittedBody, hem: float) -> float:
-    if hem > body.pose.rest_joints[body.joint("left_knee"), 1] - 3 * LEVEL_M or _upright(body) is None:
+    if hem > body.pose.rest_joints[body.joint("left_knee"), 1] - LONG_M or upright(body) is None:
         return 0.0
     legs = body.in_part("leg") & body.exposed
     seen = within_reach(body.bare_posed[legs], graph.places, SPANNING_GAP_M)

@@ -55,8 +55,7 @@ class Sway:
         """`shown` is the area of the scan that is each vertex's own skin, or its trouser leg."""
         top, ankle = body.pose.rest_joints[[0, body.joint("left_ankle")], 1]
         slices = Slices.of(body, top + LEVEL_M, max(ankle, hem_m - UNDER_HEM_M))
-        radii, normals = slices.radii(body), body.rest_normals_and_areas[0]
-        inner = slices.shares.sum(0) * (normals[:, 0] * np.sign(body.bare_rest[:, 0]) < -0.5)
+        radii, inner = slices.radii(body), slices.shares.sum(0) * body.between_legs
         seen = inner @ (shown / body.areas.clip(1e-9)).clip(max=2) / inner.sum(1).clip(1e-3)
         solid = radii * ramp(seen, *SEEN_INSIDE) - WIDENING / 2 * abs(slices.levels - slices.levels[:, None])
         weights = slices.shares @ _without_feet(body)

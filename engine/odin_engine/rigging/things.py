@@ -10,6 +10,7 @@ from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import ON_BODY_M, Ground
 from odin_engine.rigging.recognition import Recognition
+from odin_engine.rigging.skirts import upright
 from odin_engine.rigging.triangles import geodesic_distances, quick_tree
 
 ENCLOSING = 0.62
@@ -50,6 +51,7 @@ def judge_things(
     """Which clear nodes are props, and for each the side whose hand holds it, or -1. The rest are worn."""
     props, holders, thing = np.zeros(len(graph), bool), np.full(len(graph), -1), graph.components_of(clear)
     above_waist = ((body.weight_below("spine1") > 0.5) & ~body.in_part("arm"))[bearings.nearest]
+    sits = upright(body) is None
     for number in np.flatnonzero(np.bincount(thing, graph.areas * clear) > LEAST_PROP_M2):
         nodes = thing == number
         is_drapery = np.average(draped[nodes], weights=graph.areas[nodes]) > DRAPERY
@@ -57,7 +59,9 @@ def judge_things(
             continue
         is_gown = np.average(gown[nodes], weights=graph.areas[nodes]) > MOSTLY_GOWN
         is_clothing = np.average(recognised.person[nodes], weights=graph.areas[nodes]) > RECOGNISED
-        if is_gown or is_clothing or _enclosure(graph.only(nodes), body) > ENCLOSING:
+        # A seat that the legs sink into surrounds them too.
+        is_seat = sits and np.average(recognised.scenery[nodes], weights=graph.areas[nodes]) > 0.5
+        if is_gown or is_clothing or (not is_seat and _enclosure(graph.only(nodes), body) > ENCLOSING):
             continue
         area, stands = graph.areas[nodes].sum(), ground.bears(graph.places[nodes])
         side = _holder(graph, nodes, bearings, body)

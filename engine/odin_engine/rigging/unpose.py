@@ -6,6 +6,7 @@ from scipy.sparse import diags
 
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.gathering import hanging_turn, hung
+from odin_engine.rigging.skirts import upright
 from odin_engine.rigging.triangles import Points, factorised, summed
 from odin_engine.rigging.weights import Transfer
 
@@ -41,6 +42,7 @@ def unposing_motions(
         shares = transfer.skirt.swaying[draped, None]
         riding[draped] += shares * (places - riding[draped])
         back[draped] += shares[..., None] * (steps - back[draped])
+    if transfer.skirt.veil and upright(body) is not None:
         turn = hanging_turn(graph, transfer.skirt, body)
         below_hips = np.any([body.pose.below(body.joint(f"{side}_hip")) for side in SIDES], 0)
         shares = transfer.skirt.veil * (weights @ below_hips)[:, None]

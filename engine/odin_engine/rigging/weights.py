@@ -114,7 +114,11 @@ def _ties(graph: Graph, piece: np.ndarray, spots: Points, is_rigid: np.ndarray) 
 
 
 def transfer_weights(
-    graph: Graph, body: FittedBody, rigid: Int[np.ndarray, " nodes"], uncut: Bool[np.ndarray, " nodes"]
+    graph: Graph,
+    body: FittedBody,
+    rigid: Int[np.ndarray, " nodes"],
+    uncut: Bool[np.ndarray, " nodes"],
+    lap_gown: Bool[np.ndarray, " nodes"],
 ) -> Transfer:
     gaps, nearest = body.nearest_bare(graph.places)
     matcher, (start, end) = _Matcher(graph, body, nearest), graph.edges.T
@@ -149,7 +153,7 @@ def transfer_weights(
         hint = graph.smoothed(body.bare_rest[vertex], trust * doubt[vertex], HINT_SMOOTHING_M, conductance)
         vertex, trust = anchored(matcher.near(hint, pull))
 
-    skirt = find_skirt(graph, body, vertex, gaps)
+    skirt = find_skirt(graph, body, vertex, gaps, lap_gown)
     firm, hanging = (trust > 0.05) & (skirt.covered < 0.5), skirt.covered > 0.3
     skirt = replace(skirt, shares=skirt.shares * ~is_rigid, swaying=skirt.swaying * ~is_rigid)
     in_arms = body.in_part("arm")[vertex][graph.edges].any(1)
