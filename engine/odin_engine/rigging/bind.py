@@ -164,9 +164,8 @@ def _finished(
 ) -> SkinnedMesh:
     """The closed mesh, with level feet and with a skirt's own weights."""
     mesh, new = rebuilt.mesh, rebuilt.mesh.rest[len(scan.points) :]
-    shown = mask_of(scan.faces[rebuilt.kept], len(scan.points)) if scan.is_mesh else person.members
-    is_new = np.arange(len(mesh.rest)) >= len(scan.points)
-    mesh = levelled(mesh, np.pad(shown, (0, len(new))) | is_new, is_new, body)
+    kept = mask_of(scan.faces[rebuilt.kept], len(scan.points)) if scan.is_mesh else person.members
+    mesh = levelled(mesh, person.members, kept, body)
     if not transfer.skirt.sway:
         return mesh
     node_of = np.concatenate(

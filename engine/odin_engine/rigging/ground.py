@@ -11,6 +11,7 @@ from odin_engine.geometry.sampling import face_normals, pick_by_weight, points_i
 from odin_engine.geometry.vectors import lengths, unit
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
+from odin_engine.rigging.recognition import Recognition
 from odin_engine.rigging.triangles import Points
 
 ON_BODY_M, CLEAR_OF_BODY_M = 0.035, 0.07
@@ -52,6 +53,14 @@ def find_ground(graph: Graph, body: FittedBody) -> Ground:
     spine = unit(body.pose.joints[body.joint("neck")] - body.pose.joints[ankles].mean(0))
     stance = unit(spine + body.pose.turns[ankles, :, 1].mean(0))
     supports, nodes = _supports(graph, body, gaps > CLEAR_OF_BODY_M, stance), np.zeros(len(graph), bool)
+    # The back of a wide skirt or of a cape can be as flat as a wall.
+    recognised = Recognition(graph, gaps)
+    supports = [
+        slab
+        for slab in supports
+        if slab.normal @ stance > LEVEL
+        or not recognised.is_person(slab.holds(graph.places) & (gaps > ON_BODY_M))
+    ]
     for slab in supports:
         # A sole is flush with the floor too, but faces the other way.
         facing = graph.normals @ slab.normal
@@ -111,9 +120,12 @@ def _supports(graph: Graph, body: FittedBody, clear: np.ndarray, stance: np.ndar
         # A slice through another person or a prop is no sheet.
         beside = np.sum(slab.heights(points) < 3 * slab.half_thickness) - np.sum(slab.holds(points))
         is_sheet = np.mean(abs(normals[flat] @ slab.normal) > FLAT) > 0.6 or beside < flat.sum() / 3
-        # Cloth has two sides, and only one of them counts.
-        area = each * max(np.sum(way * normals[flat] @ slab.normal >= 0) for way in (1, -1))
-        if is_top and is_sheet and area > least and np.quantile(side * heights, 0.01) > -STANDING_M:
+        if (
+            is_top
+            and is_sheet
+            and each * flat.sum() > least
+            and np.quantile(side * heights, 0.01) > -STANDING_M
+        ):
             found.append(slab)
         points, normals = points[~flat], normals[~flat]
     return found

@@ -21,30 +21,38 @@ TILTS_RAD = np.linspace(-0.7, 0.7, 81)
 """A degree apart, up to a heel of 13 cm."""
 REBUILT_SOLE = 0.15
 """The share of a foot's vertices that are new, at least, when it was cut from a floor."""
+HEEL_M, TRIMMED_M = 0.015, 0.025
+"""A high heel lies no further before the ankle than the first. Cut from a floor, it is at most the second too
+short, and is drawn out again."""
 SHORTEST_FOOT_M, IN_FOOT = 0.15, 0.6
 """What has the second weight on a foot, and is shorter than the first, is only a part of one."""
 
 
 def levelled(
-    mesh: SkinnedMesh,
-    shown: Bool[np.ndarray, " points"],
-    is_new: Bool[np.ndarray, " points"],
-    body: FittedBody,
+    mesh: SkinnedMesh, own: Bool[np.ndarray, " scanned"], kept: Bool[np.ndarray, " scanned"], body: FittedBody
 ) -> SkinnedMesh:
-    """The mesh, which still lies on the scan, with each foot turned about its ankle onto heel and ball."""
-    steps = np.zeros_like(mesh.rest)
+    """The mesh, which still lies on the scan, with each foot turned about its ankle onto heel and ball.
+
+    Its first points are the scan's. Those that are the person's `own` but not `kept` show where the floor was.
+    """
+    rest, is_new = mesh.rest.copy(), np.arange(len(mesh.rest)) >= len(own)
+    own, kept = (np.pad(mask, (0, is_new.sum())) | is_new for mask in (own, kept))
     for ankle in (body.joint(f"{side}_ankle") for side in SIDES):
-        shares = dots(body.pose.below(ankle)[mesh.joints], mesh.weights)
-        foot = shown & (shares > IN_FOOT)
-        if not foot.any() or np.ptp(mesh.rest[foot, 2]) < SHORTEST_FOOT_M:
+        shares, pivot = dots(body.pose.below(ankle)[mesh.joints], mesh.weights), body.pose.rest_joints[ankle]
+        foot = own & (shares > IN_FOOT)
+        if not (foot & kept).any() or np.ptp(rest[foot, 2]) < SHORTEST_FOOT_M:
             continue
-        tilt, rows = _tilt(mesh.rest[foot]), np.flatnonzero(shares)
+        tilt, rows = _tilt(rest[foot]), np.flatnonzero(shares)
         # Toes that point down are the foot's own shape, unless the fit had no sole to go by.
-        if tilt > 0 or is_new[foot].mean() > REBUILT_SOLE:
+        if tilt > 0 or is_new[foot & kept].mean() > REBUILT_SOLE:
             turns = Rotation.from_rotvec(np.outer(shares[rows], (tilt * ramp(abs(tilt), *LEVEL_RAD), 0, 0)))
-            away = mesh.rest[rows] - body.pose.rest_joints[ankle]
-            steps[rows] += turns.apply(away) - away
-    return replace(mesh, rest=mesh.rest + steps, correction=mesh.correction - steps)
+            rest[rows] = pivot + turns.apply(rest[rows] - pivot)
+        if tilt > LEVEL_RAD[1] and (heel := foot & kept & (rest[:, 2] < pivot[2] + HEEL_M)).any():
+            tip = rest[heel, 1].min()
+            rest[heel, 1] -= min(tip - rest[foot, 1].min(), TRIMMED_M) * ramp(
+                rest[heel, 1] - tip, 2 * TRIMMED_M, 0
+            )
+    return replace(mesh, rest=rest, correction=mesh.correction + mesh.rest - rest)
 
 
 def _tilt(foot: Float[np.ndarray, "points 3"]) -> np.ndarray:

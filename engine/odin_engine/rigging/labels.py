@@ -17,8 +17,8 @@ from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.gowns import find_gown, find_lap_gown
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import CLEAR_OF_BODY_M, ON_BODY_M, Ground
-from odin_engine.rigging.recognition import Recognition
-from odin_engine.rigging.things import GRIP_M, MOSTLY_GOWN, RECOGNISED, judge_things
+from odin_engine.rigging.recognition import RECOGNISED, Recognition
+from odin_engine.rigging.things import GRIP_M, MOSTLY_GOWN, judge_things
 from odin_engine.rigging.triangles import edge_lengths, geodesic_distances, group_means, mask_of, ramp
 
 APART_M, LONGEST_CHAIN = 0.15, 8

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from odin_engine.body.asset import CPU
 from odin_engine.geometry.sampling import pick_by_weight
@@ -14,6 +14,8 @@ from odin_engine.registration.models import load_models
 from odin_engine.registration.network.denoiser import Label
 from odin_engine.rigging.graph import Graph
 
+RECOGNISED = 0.8
+"""The network is believed when it is this sure."""
 AROUND_M = 0.6
 """It looks this far from the body. More of a room would leave the person too few patches."""
 LOOKS, NEAREST_PATCHES = 4, 3
@@ -36,6 +38,11 @@ class Recognition:
     @property
     def scenery(self) -> Float[np.ndarray, " nodes"]:
         return self._chances[:, Label.SCENERY]
+
+    def is_person(self, nodes: Bool[np.ndarray, " nodes"]) -> bool:
+        """Whether it is sure that they are, on the whole."""
+        areas = self.graph.areas * nodes
+        return bool(areas @ self.person > RECOGNISED * areas.sum())
 
     @cached_property
     def _chances(self) -> Float[np.ndarray, "nodes labels"]:

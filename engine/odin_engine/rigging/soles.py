@@ -22,7 +22,7 @@ TIP_M = 0.025
 SOLE_M = (0.04, 0.025)
 """Between these heights over the floor, what is rebuilt goes from the side of a foot to its sole. The cut
 through the fillet lies under the second."""
-TIPTOE_RAD, BALL_M = (0.3, 1.5), 0.05
+TIPTOE_RAD, BALL_M = (0.12, 1.5), 0.05
 """Toes that dip between these angles are pressed on the floor, if their joint is this near it."""
 FACING = 0.4
 """The cosine within which a surface faces up or down."""

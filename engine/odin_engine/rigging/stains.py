@@ -59,7 +59,9 @@ def handprints(
         return touched & (found | _stray_fingers(graph, vertex, colours, body, hands, touched))
     over = np.flatnonzero(touched)[quick_tree(graph.places[touched]).query(body.posed[hands])[1]]
     is_sunk = dots(graph.places[over] - body.posed[hands], graph.normals[over]) > UNDER_HAND_M
-    return touched & (found | within_reach(graph.places, graph.places[over[is_sunk]], OVER_SUNK_HAND_M))
+    if is_sunk.any():
+        found |= within_reach(graph.places, graph.places[over[is_sunk]], OVER_SUNK_HAND_M)
+    return touched & found
 
 
 def _stray_fingers(

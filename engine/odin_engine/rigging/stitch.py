@@ -22,8 +22,8 @@ HEADING_REACH_M, NORMAL_REACH_M = 0.012, 0.015
 STRAIGHTENING_M = 0.012
 """A rim's heading is taken over this length each way, past its teeth."""
 THROUGH, UNLIKE = 0.6, 1.0
-"""A rung goes through the surface if its cosines to the two inward normals sum to the first. Rims are unlike if
-the logarithms of their lengths differ by the second."""
+"""A rung goes through the surface if its cosines to the two inward normals sum to the first. Rims are unlike
+if the logarithms of their lengths differ by the second."""
 MOST_CORNERS = 28
 """The best triangulation takes cubic time, so a larger polygon is first cut into smaller ones."""
 COMPACTNESS = 0.04
@@ -62,7 +62,7 @@ def find_rungs(rims: Rims, points: Points, normals: Points, sides: np.ndarray) -
     # Across the hole, and not back across the surface.
     inward = np.cross(normals[rims.vertex], headings)
     allowed &= dots(inward[ours] - inward[theirs], unit(across)) > -0.2
-    # A small hole in one side of thin cloth is no partner for a large one in the other: they would be a tunnel.
+    # A small hole in one side of thin cloth and a large one in the other would make a tunnel.
     facing, ratios = normals[rims.vertex], perimeter[ours] / perimeter[theirs]
     is_through = dots(facing[ours] - facing[theirs], unit(across)) < -THROUGH
     allowed &= (dots(facing[ours], facing[theirs]) > -0.5) & ~(is_through & (abs(np.log(ratios)) > UNLIKE))

@@ -34,8 +34,6 @@ DRAPERY = 0.12
 BETWEEN_HANDS_M, FINGER_M = 0.7, 0.01
 """Along a pole from hand to hand is less than the first, and by way of the arms is twice that. Within the
 second of the skin, the surface is a finger's."""
-RECOGNISED = 0.8
-"""The network is believed when it is this sure."""
 
 
 def judge_things(
@@ -58,7 +56,7 @@ def judge_things(
         if bearings.gaps[nodes].max() < (DRAPED_M[0] if is_drapery else LEAST_REACH_M):
             continue
         is_gown = np.average(gown[nodes], weights=graph.areas[nodes]) > MOSTLY_GOWN
-        is_clothing = np.average(recognised.person[nodes], weights=graph.areas[nodes]) > RECOGNISED
+        is_clothing = recognised.is_person(nodes)
         # A seat that the legs sink into surrounds them too.
         is_seat = sits and np.average(recognised.scenery[nodes], weights=graph.areas[nodes]) > 0.5
         if is_gown or is_clothing or (not is_seat and _enclosure(graph.only(nodes), body) > ENCLOSING):
