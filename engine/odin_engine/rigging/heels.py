@@ -33,7 +33,7 @@ def levelled(
 ) -> SkinnedMesh:
     """The mesh, which still lies on the scan, with each foot turned about its ankle onto heel and ball.
 
-    Its first points are the scan's. Those that are the person's `own` but not `kept` show where the floor was.
+    Its first points are the scan's. The person's `own` that are not `kept` show where the floor was.
     """
     rest, is_new = mesh.rest.copy(), np.arange(len(mesh.rest)) >= len(own)
     own, kept = (np.pad(mask, (0, is_new.sum())) | is_new for mask in (own, kept))

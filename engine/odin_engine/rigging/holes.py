@@ -1,6 +1,7 @@
 """Which of the cut scan's openings are holes, and which an artist meant."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -84,6 +85,41 @@ class Holes:
         return points[self.edges[edge, 0]] * (1 - shares) + points[self.edges[edge, 1]] * shares
 
 
+@dataclass(frozen=True)
+class _Openings:
+    """The open edges, with what tells who made them: the cut, a scanner or an artist."""
+
+    points: Points
+    edges: Edges
+    at_cut: Bool[np.ndarray, " points"]
+    own: Bool[np.ndarray, " edges"]
+    """In rims that the scan had before the cut."""
+    barred: Bool[np.ndarray, " edges"]
+
+    @classmethod
+    def of(cls, points: Points, edges: Edges, at_cut: np.ndarray, uncut: np.ndarray) -> "_Openings":
+        own = rim_shares(at_cut[edges].all(1), points, edges) <= MOSTLY_CUT
+        return cls(points, edges, at_cut, own, _barred(points, edges, uncut))
+
+    @cached_property
+    def spans(self) -> Float[np.ndarray, " edges"]:
+        """The lengths of the scan's own."""
+        return edge_lengths(self.points, self.edges) * self.own
+
+    @cached_property
+    def are_jagged(self) -> bool:
+        headings = unit(self.points[self.edges[:, 1]] - self.points[self.edges[:, 0]])
+        return bool(np.mean(dots(headings, headings[Rims.of(self.edges).following]) < SHARP) > JAGGED)
+
+    @property
+    def is_patchwork(self) -> bool:
+        return self.spans @ (self.at_cut[self.edges].all(1) & ~self.barred) > PATCHWORK_M and self.are_jagged
+
+    @property
+    def is_modelled(self) -> bool:
+        return self.spans.sum() > RAGGED_M and not self.are_jagged
+
+
 def find_holes(
     points: Points, faces: Faces, kept: Bool[np.ndarray, " faces"], uncut: np.ndarray, body: FittedBody
 ) -> Holes:
@@ -97,14 +133,13 @@ def find_holes(
     if not at_hole[edges].all():
         piece = pieces(faces[kept], count)
         sizes = np.bincount(piece[faces[kept, 0]], areas[kept], count)
-        is_cut = at_hole[edges].all(1)
-        runs_in = is_cut & (rim_shares(is_cut, points, edges) <= MOSTLY_CUT) & ~_barred(points, edges, uncut)
-        if edge_lengths(points, edges[runs_in]).sum() > PATCHWORK_M and _are_jagged(points, edges):
+        openings = _Openings.of(points, edges, at_hole, uncut)
+        if openings.is_patchwork:
             kept[kept] = ~_overlapping(points, faces[kept], samples, sizes[piece]) | uncut[faces[kept, 0]]
             edges, samples = open_edges(faces[kept], count), FaceSamples.of(points, faces[kept], areas[kept])
             at_hole[edges[~_barred(points, edges, uncut)]] = True
         else:
-            at_hole[edges[_are_holes(points, edges, at_hole, uncut, samples, piece, sizes, body)]] = True
+            at_hole[edges[_are_holes(openings, uncut, samples, piece, sizes, body)]] = True
     untidy = kept.copy()
     kept[kept] = tidied(faces[kept], at_hole & ~uncut, edges)
     at_hole[faces[untidy & ~kept]] = True
@@ -125,11 +160,6 @@ def _barred(points: Points, edges: Edges, uncut: Bool[np.ndarray, " points"]) ->
     return rim_shares((repeats[which] > 1) | uncut[edges].all(1), points, edges) >= MOSTLY_MEANT
 
 
-def _are_jagged(points: Points, edges: Edges) -> bool:
-    headings = unit(points[edges[:, 1]] - points[edges[:, 0]])
-    return bool(np.mean(dots(headings, headings[Rims.of(edges).following]) < SHARP) > JAGGED)
-
-
 def _overlapping(
     points: Points, faces: Faces, samples: FaceSamples, sizes: Float[np.ndarray, " points"]
 ) -> Bool[np.ndarray, " faces"]:
@@ -142,9 +172,7 @@ def _overlapping(
 
 
 def _are_holes(
-    points: Points,
-    edges: Edges,
-    cut: Bool[np.ndarray, " points"],
+    openings: _Openings,
     uncut: Bool[np.ndarray, " points"],
     samples: FaceSamples,
     piece: Int[np.ndarray, " points"],
@@ -152,11 +180,10 @@ def _are_holes(
     body: FittedBody,
 ) -> Bool[np.ndarray, " edges"]:
     """The open edges that the scanner left."""
-    barred = _barred(points, edges, uncut)
-    own = rim_shares(cut[edges].all(1), points, edges) <= MOSTLY_CUT
-    meant = barred | _in_pairs(points, edges)
+    points, edges, own, spans = openings.points, openings.edges, openings.own, openings.spans
+    meant = openings.barred | _in_pairs(points, edges)
     meant[own & ~meant] = _layered(points, edges[own & ~meant], samples, piece, body)
-    unmeant, spans = rim_shares(meant, points, edges) < MOSTLY_MEANT, edge_lengths(points, edges) * own
+    unmeant = rim_shares(meant, points, edges) < MOSTLY_MEANT
 
     rim_piece = piece[edges[:, 0]]
     unmeant |= group_means(unmeant, rim_piece, spans) > SCANNED
@@ -170,8 +197,8 @@ def _are_holes(
     loop = Rims.of(edges).loop
     pinholes = (np.bincount(loop, spans)[loop] < PINHOLE_M) & ~uncut[edges[:, 0]]
     # A modelled character's stitches are as small, but they are many, and pieces of their own.
-    is_modelled = spans.sum() > RAGGED_M and not _are_jagged(points, edges)
-    return unmeant & ~barred | cut.any() & pinholes & (is_main | (not is_modelled))
+    pinholes &= is_main | (not openings.is_modelled)
+    return unmeant & ~openings.barred | openings.at_cut.any() & pinholes
 
 
 def _in_pairs(points: Points, edges: Edges) -> np.ndarray:

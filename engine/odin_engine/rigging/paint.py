@@ -7,6 +7,7 @@ from scipy.spatial import cKDTree
 from odin_engine.geometry.vectors import lengths
 from odin_engine.rigging.filling import Filling
 from odin_engine.rigging.fitted import FittedBody
+from odin_engine.rigging.stains import is_skin
 from odin_engine.rigging.triangles import Points, ramp
 
 INLAND_M = 0.01
@@ -17,8 +18,8 @@ MIRRORING_M = (0.05, 0.12)
 """Between these distances from the scan, the other side of the body takes over as the model."""
 RING_M = 0.025
 """As wide as the body's largest quads, so that no ring is empty."""
-SEEN_HAND, SKIN_TONE = 0.7, 0.2
-"""A hand keeps the colours that lay on it if this share of it showed, or if they are this near the face's.
+SEEN_HAND = 0.7
+"""A hand keeps the colours that lay on it if this share of it showed, or if they are like the face's.
 Otherwise they were a pocket's."""
 
 
@@ -41,10 +42,10 @@ def lenders(
         found[hand], models = -1, face
         if seen.any():
             tone = np.median(colours[lying_on[seen]], 0)
-            is_skin = not len(face) or lengths(tone - np.median(colours[face], 0)) < SKIN_TONE
-            if is_skin or body.areas[seen].sum() > SEEN_HAND * body.areas[hand].sum():
+            is_bare = not len(face) or is_skin(tone, np.median(colours[face], 0))
+            if is_bare or body.areas[seen].sum() > SEEN_HAND * body.areas[hand].sum():
                 models = lying_on[seen]
-                found[seen] = np.where(lengths(colours[models] - tone) < SKIN_TONE, models, -1)
+                found[seen] = np.where(is_skin(colours[models], tone), models, -1)
         if len(models):
             found[hand & (found < 0)] = _typical(models, colours)
     return found

@@ -26,6 +26,11 @@ the second share of the surface there is the clothes' own."""
 Colours = Float[np.ndarray, "nodes 3"]
 
 
+def is_skin(colours: np.ndarray, tone: Float[np.ndarray, " 3"]) -> np.ndarray:
+    """Whether these colours could be of the same person's skin as `tone`."""
+    return (lengths(colours - tone) < SKIN_SHADES) & (lengths(unit(colours) - unit(tone)) < SKIN_HUES)
+
+
 def stained(graph: Graph, transfer: Transfer, colours: Colours) -> Bool[np.ndarray, " nodes"]:
     """Nodes beside a bridge that have the colour of its far side, and so are that side's."""
     bridges, edges = graph.edges[transfer.bridges], graph.edges[~transfer.bridges]
@@ -78,12 +83,7 @@ def _stray_fingers(
     # A hand in a pocket has the pocket's colour, and its thumb the face's.
     for skin in (hands[vertex], body.in_face[vertex]):
         if skin.any():
-            tone = np.median(colours[skin], 0)
-            alike = (
-                touched
-                & (lengths(colours - tone) < SKIN_SHADES)
-                & (lengths(unit(colours) - unit(tone)) < SKIN_HUES)
-            )
+            alike = touched & is_skin(colours, np.median(colours[skin], 0))
             island = graph.components_of(alike)
             is_rare = graph.areas @ (alike & near) < RARE * graph.areas @ (touched & near)
             found |= alike & ~np.isin(island, island[~near]) & is_rare
