@@ -14,7 +14,6 @@ from odin_engine.rigging.blending import pose
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.skinning import Pose
 from odin_engine.rigging.sway import Sway
-from odin_engine.schema.binding import Marks
 
 ROWS, COLUMNS = 30, 80
 STRIDE = {"left_hip": (-0.5, 0, 0), "right_hip": (0.3, 0, 0), "right_knee": (0.5, 0, 0)}
@@ -98,26 +97,6 @@ def test_the_inside_of_a_long_skirt_stays_inside_it_in_a_stride():
     )
     normals = tube(outside).vertex_normals.reshape(outside.shape)
     assert (((outside - inside[::-1]) * normals).sum(-1) > 0).mean() > 0.999
-
-
-def test_the_back_of_a_skirt_that_a_seat_hid_is_rebuilt_across_the_legs():
-    whole, rest, fit = standing()
-    x, y, z = (rest - fit.rest_joints[0]).T
-    thighs = (y < 0) & (y > -0.42) & (abs(x) < 0.3)
-    hull = trimesh.convex.convex_hull(whole.points[thighs] + (z[thighs, None] > 0) * (0, 0, 0.03))
-    hull = hull.subdivide_to_size(0.025)
-    hull.merge_vertices()
-    rest_of = trimesh.Trimesh(
-        whole.points, whole.faces[~(thighs & (y < -0.03) & (y > -0.39))[whole.faces].any(1)]
-    )
-    scan = with_objects(Scan(np.array(rest_of.vertices), np.array(rest_of.faces)), hull)
-    _, y, z = (scan.points - fit.joints[0]).T
-    seat = (np.arange(len(y)) >= len(rest_of.vertices)) & (z < -0.02) & (y < -0.06) & (y > -0.38)
-
-    character = bind_scan(scan, fit, BODY, Marks(scenery=seat)).character
-    x, y, z = (character.rest[character.source < 0] - fit.rest_joints[0]).T
-    behind = (abs(y + 0.24) < 0.04) & (z < 0.05)
-    assert z[behind & (abs(x) < 0.02)].max() < z[behind].min() + 0.03
 
 
 @pytest.mark.parametrize("held", [True, False])

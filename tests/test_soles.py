@@ -83,7 +83,7 @@ def test_a_high_heel_stands_on_its_heel_and_its_ball_at_rest():
 
 
 def test_toes_that_the_fit_left_in_the_floor_are_straightened_at_rest():
-    whole, rest, fit = standing()
+    whole, _, fit = standing()
     flat = bind_scan(whole, fit, BODY).character
     tiptoe = bent(fit, left_ankle=0.8, left_foot=-0.8)
     points, toes = skinned(flat, tiptoe, tiptoe.joint_frames, 1.0), weight_on(flat, "left_foot") > 0.9

@@ -41,20 +41,24 @@ class Footing:
 
     ups: Float[np.ndarray, "verts 3"]
     levels: Float[np.ndarray, " verts"]
+    on_floor: tuple[str, ...]
+    """The sides whose plane is the scan's."""
 
     @classmethod
     def of(cls, scenery: Graph, up: Float[np.ndarray, " 3"], body: FittedBody) -> "Footing":
         ups, levels, level = np.zeros_like(body.rest), np.zeros(len(body.rest)), scenery.normals @ up > LEVEL
+        on_floor = []
         for side, foot in zip(SIDES, body.feet, strict=True):
             sole = body.bare_posed[_sole(body, foot)]
             floor = level & within_reach(scenery.places, sole, AROUND_FOOT_M)
             if scenery.areas[floor].sum() > LEAST_FLOOR_M2:
                 ups[foot] = normal = unit(scenery.areas[floor] @ scenery.normals[floor])
                 levels[foot] = np.quantile(scenery.places[floor] @ normal, LOW_SHARE)
+                on_floor.append(side)
             else:
                 ups[foot] = normal = body.pose.turns[body.joint(f"{side}_ankle"), :, 1]
                 levels[foot] = (sole @ normal).min()
-        return cls(ups, levels)
+        return cls(ups, levels, tuple(on_floor))
 
     def heights(self, points: Points, vertex: np.ndarray) -> Float[np.ndarray, " points"]:
         """Over the floor of each point's spot on the body; a metre for what is no foot."""
@@ -75,10 +79,8 @@ def on_tiptoe(body: FittedBody, footing: Footing) -> FittedBody:
         ball, up = body.joint(f"{side}_foot"), footing.ups[foot][0]
         across, top, ahead = turns[ball].T
         dip = np.arctan2(-ahead @ up, top @ up)
-        if (
-            TIPTOE_RAD[0] < dip < TIPTOE_RAD[1]
-            and body.pose.joints[ball] @ up - footing.levels[foot][0] < BALL_M
-        ):
+        height = body.pose.joints[ball] @ up - footing.levels[foot][0]
+        if side in footing.on_floor and TIPTOE_RAD[0] < dip < TIPTOE_RAD[1] and height < BALL_M:
             turns[ball] = Rotation.from_rotvec(-dip * across).as_matrix() @ turns[ball]
     return body.reposed(replace(body.pose, turns=turns))
 
