@@ -146,6 +146,18 @@ def test_a_plinth_and_a_pillar_stay_put_and_a_case_is_rigid_in_the_hand():
     assert abs(character.correction[held]).max() < 1e-4
 
 
+def test_a_bag_beside_the_hip_is_rigid_on_the_pelvis():
+    whole, rest, fit = standing()
+    hip = whole.points[(abs(rest[:, 1] + 0.13) < 0.05) & (abs(rest[:, 0]) < 0.3), 0].max()
+    ball = trimesh.creation.icosphere(3)
+    rounded = ball.vertices / np.linalg.norm(ball.vertices, 5, axis=1, keepdims=True)
+    bag = trimesh.Trimesh(rounded * (0.05, 0.12, 0.15) + (hip + 0.04, fit.joints[0, 1] - 0.13, 0), ball.faces)
+    character = bind_scan(with_objects(whole, bag), fit, BODY).character
+    outer = len(whole.points) + np.flatnonzero(rounded[:, 0] > 0)
+    assert np.isin(outer, character.source).all()
+    assert weight_on(character, "pelvis")[np.isin(character.source, outer)].min() > 0.999
+
+
 def test_marks_override_the_guess():
     whole, rest, fit = standing()
     lamp = trimesh.creation.icosphere(2, 0.15).apply_translation([1.3, 0, 0])

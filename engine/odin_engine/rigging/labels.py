@@ -18,7 +18,7 @@ from odin_engine.rigging.gowns import find_gown, find_lap_gown
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import CLEAR_OF_BODY_M, ON_BODY_M, Ground
 from odin_engine.rigging.recognition import RECOGNISED, Recognition
-from odin_engine.rigging.things import GRIP_M, MOSTLY_GOWN, judge_things
+from odin_engine.rigging.things import GRIP_M, MOSTLY_GOWN, hip_bags, judge_things
 from odin_engine.rigging.triangles import edge_lengths, geodesic_distances, group_means, mask_of, ramp
 
 APART_M, LONGEST_CHAIN = 0.15, 8
@@ -90,7 +90,13 @@ def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.
     piece = graph.components_of(scenery)
     scenery &= np.isin(piece, piece[foreign]) | (np.bincount(piece, graph.areas)[piece] > LEAST_LOOSE_RAG_M2)
     scenery = np.where(known, known > 0, scenery)
-    return Labels(scenery, np.where(scenery, -1, _carriers(graph, body, bearings, holders)), lap_gown)
+    rigid = _carriers(graph, body, bearings, holders)
+    if (bags := hip_bags(graph, body, bearings, clear & ~scenery & (rigid < 0), recognised)).any():
+        beside = within_reach(graph.places, graph.places[bags], GRIP_M) * np.maximum(
+            off_body, bearings.facing < 0.3
+        )
+        rigid[_minimum_cut(graph, np.where(bags, 2, beside - on_body * (1 - beside))) & (rigid < 0)] = 0
+    return Labels(scenery, np.where(scenery, -1, rigid), lap_gown)
 
 
 def _on_and_off_body(bearings: Bearings) -> tuple[Float[np.ndarray, " nodes"], Float[np.ndarray, " nodes"]]:

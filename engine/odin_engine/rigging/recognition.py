@@ -39,6 +39,10 @@ class Recognition:
     def scenery(self) -> Float[np.ndarray, " nodes"]:
         return self._chances[:, Label.SCENERY]
 
+    @property
+    def carried(self) -> Float[np.ndarray, " nodes"]:
+        return self._chances[:, Label.HELD]
+
     def is_person(self, nodes: Bool[np.ndarray, " nodes"]) -> bool:
         """Whether it is sure that they are, on the whole."""
         areas = self.graph.areas * nodes

@@ -9,7 +9,7 @@ from odin_engine.rigging.drapery import DRAPED_M, Bearings
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import ON_BODY_M, Ground
-from odin_engine.rigging.recognition import Recognition
+from odin_engine.rigging.recognition import RECOGNISED, Recognition
 from odin_engine.rigging.skirts import upright
 from odin_engine.rigging.triangles import geodesic_distances, quick_tree
 
@@ -29,6 +29,8 @@ BY_ARM, BY_HIP, MOSTLY_OUTWARD = 0.5, 0.12, 0.7
 which unlike a coat's flap neither faces mostly outward nor hangs before both legs."""
 LONGEST_BAG_M = 0.5
 """What lies along more of a leg than this is drapery, and a staff is taller."""
+LEAST_BAG_M2, BAG_ASIDE_M, BAG_HEIGHTS_M = 0.025, 0.17, (-0.3, 0.1)
+"""A bag on a strap shows the first, and its middle lies so far beside the pelvis, between these heights."""
 DRAPERY = 0.12
 """A thing of which this share lies over hidden skin is a fold of a robe, unless it reaches further."""
 BETWEEN_HANDS_M, FINGER_M = 0.7, 0.01
@@ -113,3 +115,21 @@ def _holder(graph: Graph, nodes: np.ndarray, bearings: Bearings, body: FittedBod
     is_gripped = within_reach(body.bare_posed[body.hands[side]], graph.places[nodes], GRIP_M).any()
     least = BY_ARM if is_flap else BY_HIP if graph.meshed[nodes].any() else (BY_ARM + BY_HIP) / 2
     return side if is_gripped and sum(by_arm) > least else None
+
+
+def hip_bags(
+    graph: Graph,
+    body: FittedBody,
+    bearings: Bearings,
+    worn: Bool[np.ndarray, " nodes"],
+    recognised: Recognition,
+) -> Bool[np.ndarray, " nodes"]:
+    """The `worn` things that hang beside a hip. One in front of a thigh is better off following that."""
+    bags, thing = np.zeros(len(graph), bool), graph.components_of(worn)
+    for number in np.flatnonzero(np.bincount(thing, graph.areas * worn) > LEAST_BAG_M2):
+        areas = graph.areas * (thing == number)
+        x, y, _ = (areas @ graph.places / areas.sum() - body.pose.joints[0]) @ body.pose.turns[0]
+        is_beside = abs(x) > BAG_ASIDE_M and BAG_HEIGHTS_M[0] < y < BAG_HEIGHTS_M[1]
+        if is_beside and areas @ body.in_part("arm")[bearings.nearest] < BY_ARM * areas.sum():
+            bags |= (thing == number) & (areas @ recognised.carried > RECOGNISED * areas.sum())
+    return bags
