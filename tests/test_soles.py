@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import trimesh
+from scipy.spatial import cKDTree
 from test_character import BODY, at_rest, check_lies_on_scan, skinned, standing, weight_on, with_objects
 
 from odin_engine import Scan
@@ -13,6 +14,9 @@ from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.rigging.bind import bind_scan
 from odin_engine.rigging.blending import pose
 from odin_engine.rigging.fitted import FittedBody
+from odin_engine.rigging.ground import find_ground
+from odin_engine.rigging.things import toecaps
+from odin_engine.rigging.welded import WeldedScan
 from odin_engine.schema.binding import Marks
 
 
@@ -95,3 +99,18 @@ def test_toes_that_the_fit_left_in_the_floor_are_straightened_at_rest():
     check_lies_on_scan(character, scan, fit)
     own = np.isin(character.source, np.flatnonzero(toes))
     assert abs(character.rest[own, 1] - flat.rest[character.source[own], 1]).max() < 0.012
+
+
+def test_the_toe_of_a_long_shoe_is_no_part_of_the_floor_and_a_pebble_is():
+    whole, rest, fit = standing()
+    floor, foot = whole.points[:, 1].min(), (rest[:, 1] < rest[:, 1].min() + 0.05) & (rest[:, 0] > 0)
+    tip = foot & (rest[:, 2] > rest[foot, 2].max() - 0.04)
+    points = whole.points + tip[:, None] * (0, 0.015, 0.07)
+    pebble = trimesh.creation.icosphere(2, 0.02).apply_translation(np.add(points[tip].mean(0), (0, 0.01, 0.06)))
+    scan = with_objects(Scan(points, whole.faces), pebble, slab(points[tip].mean(0), floor))
+    graph = WeldedScan.of(scan, body := FittedBody.of(fit, BODY)).graph
+    gaps, nearest = cKDTree(points).query(body.origin + body.size * graph.places)
+    tip, on_person = tip[nearest], gaps < 1e-6
+
+    found = toecaps(graph, body, find_ground(graph, body), tip | ~on_person)
+    assert found[tip & on_person].mean() > 0.9 and not found[~on_person].any()

@@ -18,7 +18,7 @@ from odin_engine.rigging.gowns import find_gown, find_lap_gown
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import CLEAR_OF_BODY_M, ON_BODY_M, Ground
 from odin_engine.rigging.recognition import RECOGNISED, Recognition
-from odin_engine.rigging.things import GRIP_M, MOSTLY_GOWN, hip_bags, judge_things
+from odin_engine.rigging.things import GRIP_M, MOSTLY_GOWN, hip_bags, judge_things, toecaps
 from odin_engine.rigging.triangles import edge_lengths, geodesic_distances, group_means, mask_of, ramp
 
 APART_M, LONGEST_CHAIN = 0.15, 8
@@ -89,7 +89,7 @@ def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.
     scenery = _minimum_cut(graph, np.where(known, 1e3 * known, np.where(settled, 2, leaning)))
     piece = graph.components_of(scenery)
     scenery &= np.isin(piece, piece[foreign]) | (np.bincount(piece, graph.areas)[piece] > LEAST_LOOSE_RAG_M2)
-    scenery = np.where(known, known > 0, scenery)
+    scenery = np.where(known, known > 0, scenery & ~toecaps(graph, body, ground, scenery))
     rigid = _carriers(graph, body, bearings, holders)
     if (bags := hip_bags(graph, body, bearings, clear & ~scenery & (rigid < 0), recognised)).any():
         beside = within_reach(graph.places, graph.places[bags], GRIP_M) * np.maximum(

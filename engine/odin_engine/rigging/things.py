@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from odin_engine.geometry.planes import within_reach
-from odin_engine.geometry.vectors import dots, lengths
+from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.drapery import DRAPED_M, Bearings
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
@@ -31,6 +31,8 @@ LONGEST_BAG_M = 0.5
 """What lies along more of a leg than this is drapery, and a staff is taller."""
 LEAST_BAG_M2, BAG_ASIDE_M, BAG_HEIGHTS_M = 0.025, 0.17, (-0.3, 0.1)
 """A bag on a strap shows the first, and its middle lies so far beside the pelvis, between these heights."""
+SHOE_M, FILLET_M = (0.1, 0.33), 0.008
+"""A large shoe reaches so far beside and before its ankle. Under the last height it curves into the floor."""
 DRAPERY = 0.12
 """A thing of which this share lies over hidden skin is a fold of a robe, unless it reaches further."""
 BETWEEN_HANDS_M, FINGER_M = 0.7, 0.01
@@ -133,3 +135,23 @@ def hip_bags(
         if is_beside and areas @ body.in_part("arm")[bearings.nearest] < BY_ARM * areas.sum():
             bags |= (thing == number) & (areas @ recognised.carried > RECOGNISED * areas.sum())
     return bags
+
+
+def toecaps(
+    graph: Graph, body: FittedBody, ground: Ground, scenery: Bool[np.ndarray, " nodes"]
+) -> Bool[np.ndarray, " nodes"]:
+    """What was taken for scenery, but only rises from the floor where a long shoe would go on."""
+    found = np.zeros(len(graph), bool)
+    if not ground.nodes.any():
+        return found
+    raised = scenery & (graph.places @ ground.up > ground.height + FILLET_M)
+    thing = graph.components_of(raised)
+    on_person = np.isin(thing, thing[graph.edges[~scenery[graph.edges].all(1)]])
+    for side in SIDES:
+        ankle = body.joint(f"{side}_ankle")
+        ahead = unit(np.cross(body.pose.turns[ankle, :, 0], ground.up))
+        away = graph.places - body.pose.joints[ankle]
+        aside, before, above = (away @ np.array([np.cross(ahead, ground.up), ahead, ground.up]).T).T
+        in_shoe = (abs(aside) < SHOE_M[0]) & (before > 0) & (before < SHOE_M[1]) & (above < 0)
+        found |= raised & on_person & ~np.isin(thing, thing[~in_shoe])
+    return found
