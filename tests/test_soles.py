@@ -106,7 +106,9 @@ def test_the_toe_of_a_long_shoe_is_no_part_of_the_floor_and_a_pebble_is():
     floor, foot = whole.points[:, 1].min(), (rest[:, 1] < rest[:, 1].min() + 0.05) & (rest[:, 0] > 0)
     tip = foot & (rest[:, 2] > rest[foot, 2].max() - 0.04)
     points = whole.points + tip[:, None] * (0, 0.015, 0.07)
-    pebble = trimesh.creation.icosphere(2, 0.02).apply_translation(np.add(points[tip].mean(0), (0, 0.01, 0.06)))
+    pebble = trimesh.creation.icosphere(2, 0.02).apply_translation(
+        np.add(points[tip].mean(0), (0, 0.01, 0.06))
+    )
     scan = with_objects(Scan(points, whole.faces), pebble, slab(points[tip].mean(0), floor))
     graph = WeldedScan.of(scan, body := FittedBody.of(fit, BODY)).graph
     gaps, nearest = cKDTree(points).query(body.origin + body.size * graph.places)

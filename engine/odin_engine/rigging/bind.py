@@ -41,6 +41,8 @@ from odin_engine.schema.results import Hypothesis
 UNMARKED = Marks()
 FEWEST_NODES = 20
 """As few as a scan may have faces."""
+BARE = 0.75
+"""A trunk that is less plainly clothed counts as bare. A nude statue's may reach a half."""
 LYING_ON_M = 0.012
 """The scan's surface shows a spot of the body if it is within about a node's width of it."""
 
@@ -84,7 +86,7 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
         person.on_scenery,
         person.footing.heights(person.graph.places, transfer.vertex),
         person.uncut | (person.rigid >= 0),
-        is_bare=clothes < 0.5,
+        is_bare=clothes < BARE,
     )
 
     mesh, staying = _interpolate(welded, person, transfer, motions, cut, body)

@@ -11,7 +11,7 @@ from odin_engine.geometry.vectors import dots
 from odin_engine.rigging.drapery import scraps
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import STRENGTH, Graph
-from odin_engine.rigging.limbs import buried_feet, lost_hands, missing_limbs
+from odin_engine.rigging.limbs import buried_feet, lost_hands, missing_limbs, off_bare_feet
 from odin_engine.rigging.skirts import upright
 from odin_engine.rigging.stains import handprints, stained
 from odin_engine.rigging.triangles import (
@@ -73,15 +73,15 @@ def plan_cut(
 ) -> Cut:
     severed = on_scenery | mask_of(graph.edges[transfer.bridges], len(graph))
     hands, invented = lost_hands(graph, transfer.vertex, body, severed, protected), body.invented
-    under_no_skirt = transfer.skirt.shares < 0.5
-    feet = buried_feet(graph.areas, transfer.vertex, body, on_scenery & under_no_skirt, protected)
+    under_no_skirt, on_props = transfer.skirt.shares < 0.5, on_scenery & (over_floor > SHOE_M[1])
+    misshapen = off_bare_feet(graph, transfer.vertex, colours, body, on_props) & is_bare
+    feet = buried_feet(graph.areas, transfer.vertex, body, on_scenery & under_no_skirt, misshapen, protected)
     replaced = invented | feet | body.hands[hands].any(0)
     dropped = (replaced | mask_of(body.edges[invented[body.edges].any(1)], len(invented)))[transfer.vertex]
     veiled = body.in_part("leg") & (transfer.skirt.veil > 0.5)
     if (missing := missing_limbs(graph, body) & ~veiled | invented).any():
         from_missing = geodesic_distances(body.bare_rest, body.edges, np.flatnonzero(missing), STUMP_M)
         dropped |= np.isfinite(from_missing)[transfer.vertex] & (transfer.trust < STUMP_TRUST)
-    on_props = on_scenery & (over_floor > SHOE_M[1])
     dropped |= _left_of_props(graph, transfer, body, on_props)
     if is_bare:
         dropped |= scraps(graph, transfer.vertex, body, on_props) & (transfer.skirt.covered < 0.5)

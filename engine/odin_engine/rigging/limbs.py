@@ -7,9 +7,11 @@ from jaxtyping import Bool, Float, Int
 
 from odin_engine.geometry.components import components
 from odin_engine.geometry.vectors import dots, lengths
+from odin_engine.rigging.drapery import BARE_M
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import Ground
+from odin_engine.rigging.stains import is_skin
 from odin_engine.rigging.triangles import geodesic_distances
 
 UNSEEN_M = 0.03
@@ -23,6 +25,8 @@ HIDDEN_HAND, LARGEST_LUMP, FEWEST_HAND_NODES = 0.4, 1.5, 110
 fewer vertices, was meant as it is."""
 BURIED_FOOT = 0.48
 """A foot that shows less than this share of its area is sunk in its plinth. On a floor, two thirds show."""
+MISSHAPEN_FOOT = 0.25
+"""A bare foot with this share of its area off the body's is partly the rock that it stood on."""
 
 
 def invented_limbs(body: FittedBody, ground: Ground) -> Bool[np.ndarray, " verts"]:
@@ -73,19 +77,39 @@ def lost_hands(
     return np.array(lost)
 
 
+def off_bare_feet(
+    graph: Graph,
+    vertex: Int[np.ndarray, " nodes"],
+    colours: Float[np.ndarray, "nodes 3"],
+    body: FittedBody,
+    on_props: Bool[np.ndarray, " nodes"],
+) -> Bool[np.ndarray, " nodes"]:
+    """What stands off a bare figure's foot that a prop touches, with no colour to show that it is a shoe."""
+    found, trunk = (
+        body.feet[body.feet[:, vertex[on_props]].any(1)].any(0)[vertex],
+        body.in_part("trunk")[vertex],
+    )
+    if not (found.any() and trunk.any()):
+        return np.zeros(len(graph), bool)
+    found[found] = body.nearest_bare(graph.places[found])[0] > BARE_M
+    return found & is_skin(colours, np.median(colours[trunk], 0))
+
+
 def buried_feet(
     areas: Float[np.ndarray, " nodes"],
     vertex: Int[np.ndarray, " nodes"],
     body: FittedBody,
     on_scenery: Bool[np.ndarray, " nodes"],
+    misshapen: Bool[np.ndarray, " nodes"],
     protected: Bool[np.ndarray, " nodes"],
 ) -> Bool[np.ndarray, " verts"]:
-    """Feet of which the scenery leaves only scraps."""
+    """Feet of which the scenery leaves only scraps, or bare ones that bring much of it along."""
     found = np.zeros(len(body.rest), bool)
     for side in SIDES:
         foot = body.weight_below(f"{side}_ankle") > 0.5
         is_cut = on_scenery[foot[vertex]].any() and not protected[foot[vertex]].any()
-        if is_cut and areas @ foot[vertex] < BURIED_FOOT * body.areas @ foot:
+        area, astray = areas @ foot[vertex], areas @ (foot[vertex] & misshapen)
+        if is_cut and (area < BURIED_FOOT * body.areas @ foot or astray > MISSHAPEN_FOOT * area):
             found |= foot
     return found
 
