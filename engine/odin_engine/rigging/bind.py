@@ -1,27 +1,23 @@
 """From a scan and its fit to a character: label, weight, un-pose, cut and rebuild."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Bool, Int
-from scipy.spatial import cKDTree
+from jaxtyping import Bool
 
 from odin_engine.body.model import BodyModel
-from odin_engine.errors import OdinError
-from odin_engine.geometry.vectors import dots
 from odin_engine.rigging.cut import Cut, plan_cut
 from odin_engine.rigging.dressing import clothed
 from odin_engine.rigging.fitted import FittedBody
-from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.ground import Ground, find_ground
+from odin_engine.rigging.ground import find_ground
 from odin_engine.rigging.heels import levelled
-from odin_engine.rigging.labels import label_nodes
 from odin_engine.rigging.limbs import invented_limbs
+from odin_engine.rigging.person import Person, find_person, points_lying_on
 from odin_engine.rigging.rebuild import CutScan, Rebuilt, SkinnedMesh, rebuild
 from odin_engine.rigging.scenery import scenery_of
 from odin_engine.rigging.skinning import INFLUENCES, strongest
 from odin_engine.rigging.skirt_weights import swayed
-from odin_engine.rigging.soles import Footing, on_tiptoe
+from odin_engine.rigging.soles import on_tiptoe
 from odin_engine.rigging.triangles import (
     Points,
     all_corners,
@@ -39,29 +35,8 @@ from odin_engine.schema.binding import Binding, Character, Marks
 from odin_engine.schema.results import Hypothesis
 
 UNMARKED = Marks()
-FEWEST_NODES = 20
-"""As few as a scan may have faces."""
 BARE = 0.75
 """A trunk that is less plainly clothed counts as bare. A nude statue's may reach a half."""
-LYING_ON_M = 0.012
-"""The scan's surface shows a spot of the body if it is within about a node's width of it."""
-
-
-@dataclass(frozen=True)
-class _Person:
-    """The scan without its scenery."""
-
-    graph: Graph
-    members: Bool[np.ndarray, " points"]
-    node_of: Int[np.ndarray, " points"]
-    """Meaningless for a point that is no member."""
-    point_of: Int[np.ndarray, " nodes"]
-    """One of each node's points."""
-    rigid: Int[np.ndarray, " nodes"]
-    uncut: Bool[np.ndarray, " nodes"]
-    lap_gown: Bool[np.ndarray, " nodes"]
-    on_scenery: Bool[np.ndarray, " nodes"]
-    footing: Footing
 
 
 def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMARKED) -> Binding:
@@ -70,12 +45,12 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
     welded = WeldedScan.of(scan, body)
     ground = find_ground(welded.graph, body)
     body = replace(body, invented=invented_limbs(body, ground))
-    person = _find_person(welded, body, ground, marks)
+    person = find_person(welded, body, ground, marks)
     fitted, body = body.pose, on_tiptoe(body, person.footing)
     transfer = transfer_weights(person.graph, body, person.rigid, person.uncut, person.lap_gown)
     motions = unposing_motions(transfer, body, person.rigid)
     node_rest = moved(motions, person.graph.places)
-    lying_on = _lying_on(person, body)
+    lying_on = points_lying_on(person, body)
     clothes = clothed(body, lying_on, welded.colours)
     cut = plan_cut(
         person.graph,
@@ -112,32 +87,8 @@ def bind_scan(scan: Scan, fit: Hypothesis, model: BodyModel, marks: Marks = UNMA
     )
 
 
-def _find_person(scan: WeldedScan, body: FittedBody, ground: Ground, marks: Marks) -> _Person:
-    foreign, uncut, rigid = scan.node_marks(marks, len(body.joint_names))
-    # Another person is no prop, and the line between the two is already drawn.
-    elsewhere = scan.nodes_of(marks.elsewhere)[scan.graph.edges]
-    graph = scan.graph.relinked(elsewhere[:, 0] != elsewhere[:, 1], scan.graph.edges[:0])
-    labels = label_nodes(graph, body, ground, foreign.astype(float) - (uncut | (rigid >= 0)))
-    own, edges = ~labels.scenery, scan.graph.edges
-    if own.sum() < FEWEST_NODES:
-        raise OdinError("Nothing of the scan is left to rig: it is all scenery, or far from the fitted body.")
-    point_of = np.empty(len(own), int)
-    point_of[scan.node_of] = np.arange(len(scan.points))
-    return _Person(
-        graph=scan.graph.only(own),
-        members=own[scan.node_of],
-        node_of=(np.cumsum(own) - 1).clip(0)[scan.node_of],
-        point_of=point_of[own],
-        rigid=np.where(rigid >= 0, rigid, np.where(uncut, -1, labels.rigid))[own],
-        uncut=uncut[own],
-        lap_gown=labels.lap_gown[own],
-        on_scenery=mask_of(edges[~own[edges].all(1)], len(own))[own],
-        footing=Footing.of(scan.graph.only(~own), ground.up, body),
-    )
-
-
 def _interpolate(
-    scan: WeldedScan, person: _Person, transfer: Transfer, motions: np.ndarray, cut: Cut, body: FittedBody
+    scan: WeldedScan, person: Person, transfer: Transfer, motions: np.ndarray, cut: Cut, body: FittedBody
 ) -> tuple[SkinnedMesh, Bool[np.ndarray, " points"]]:
     """The scan at rest, with its scenery on the pelvis; and which of its points the cut leaves."""
     points, pose, members = scan.points, body.pose, np.flatnonzero(person.members)
@@ -159,7 +110,7 @@ def _interpolate(
 def _finished(
     rebuilt: Rebuilt,
     scan: WeldedScan,
-    person: _Person,
+    person: Person,
     transfer: Transfer,
     node_rest: Points,
     body: FittedBody,
@@ -177,7 +128,7 @@ def _finished(
     return swayed(mesh, free, transfer.skirt.shares[node_of], transfer.skirt.sway, body)
 
 
-def _unbridged(scan: WeldedScan, person: _Person, transfer: Transfer) -> Bool[np.ndarray, " faces"]:
+def _unbridged(scan: WeldedScan, person: Person, transfer: Transfer) -> Bool[np.ndarray, " faces"]:
     """The person's faces that cross no bridge."""
     whole, bridges = all_corners(person.members, scan.faces), person.graph.edges[transfer.bridges]
     at_bridge = mask_of(bridges, len(person.graph))[person.node_of]
@@ -187,17 +138,7 @@ def _unbridged(scan: WeldedScan, person: _Person, transfer: Transfer) -> Bool[np
     return whole
 
 
-def _lying_on(person: _Person, body: FittedBody) -> Int[np.ndarray, " verts"]:
-    """For each vertex of the body, a point of the scan that shows it, or -1."""
-    graph = person.graph
-    gap, node = cKDTree(graph.places).query(body.posed, distance_upper_bound=LYING_ON_M)
-    node %= len(graph)
-    return np.where(
-        np.isfinite(gap) & (dots(graph.normals[node], body.normals) > 0.3), person.point_of[node], -1
-    )
-
-
-def _character_of(scan: WeldedScan, person: _Person, rebuilt: Rebuilt, body: FittedBody) -> Character:
+def _character_of(scan: WeldedScan, person: Person, rebuilt: Rebuilt, body: FittedBody) -> Character:
     mesh, colours = rebuilt.mesh, scan.scan.colours
     part = scan.numbered(person.members, rebuilt.kept, mesh.faces, rebuilt.donors)
     return Character(

@@ -74,7 +74,7 @@ def plan_cut(
     severed = on_scenery | mask_of(graph.edges[transfer.bridges], len(graph))
     hands, invented = lost_hands(graph, transfer.vertex, body, severed, protected), body.invented
     under_no_skirt, on_props = transfer.skirt.shares < 0.5, on_scenery & (over_floor > SHOE_M[1])
-    misshapen = off_bare_feet(graph, transfer.vertex, colours, body, on_props) & is_bare
+    misshapen = off_bare_feet(graph, transfer.vertex, colours, body, on_props) * is_bare
     feet = buried_feet(graph.areas, transfer.vertex, body, on_scenery & under_no_skirt, misshapen, protected)
     replaced = invented | feet | body.hands[hands].any(0)
     dropped = (replaced | mask_of(body.edges[invented[body.edges].any(1)], len(invented)))[transfer.vertex]

@@ -83,16 +83,15 @@ def off_bare_feet(
     colours: Float[np.ndarray, "nodes 3"],
     body: FittedBody,
     on_props: Bool[np.ndarray, " nodes"],
-) -> Bool[np.ndarray, " nodes"]:
-    """What stands off a bare figure's foot that a prop touches, with no colour to show that it is a shoe."""
-    found, trunk = (
-        body.feet[body.feet[:, vertex[on_props]].any(1)].any(0)[vertex],
-        body.in_part("trunk")[vertex],
-    )
+) -> Float[np.ndarray, " nodes"]:
+    """What stands off a bare figure's foot in the colour of its skin. It counts half, as it may be a shoe,
+    unless a prop touches that foot."""
+    found, trunk = body.feet.any(0)[vertex], body.in_part("trunk")[vertex]
     if not (found.any() and trunk.any()):
-        return np.zeros(len(graph), bool)
+        return np.zeros(len(graph))
     found[found] = body.nearest_bare(graph.places[found])[0] > BARE_M
-    return found & is_skin(colours, np.median(colours[trunk], 0))
+    touched = body.feet[body.feet[:, vertex[on_props]].any(1)].any(0)[vertex]
+    return (found & is_skin(colours, np.median(colours[trunk], 0))) * np.where(touched, 1, 0.5)
 
 
 def buried_feet(
@@ -100,7 +99,7 @@ def buried_feet(
     vertex: Int[np.ndarray, " nodes"],
     body: FittedBody,
     on_scenery: Bool[np.ndarray, " nodes"],
-    misshapen: Bool[np.ndarray, " nodes"],
+    misshapen: Float[np.ndarray, " nodes"],
     protected: Bool[np.ndarray, " nodes"],
 ) -> Bool[np.ndarray, " verts"]:
     """Feet of which the scenery leaves only scraps, or bare ones that bring much of it along."""
@@ -108,7 +107,7 @@ def buried_feet(
     for side in SIDES:
         foot = body.weight_below(f"{side}_ankle") > 0.5
         is_cut = on_scenery[foot[vertex]].any() and not protected[foot[vertex]].any()
-        area, astray = areas @ foot[vertex], areas @ (foot[vertex] & misshapen)
+        area, astray = areas @ foot[vertex], areas @ (foot[vertex] * misshapen)
         if is_cut and (area < BURIED_FOOT * body.areas @ foot or astray > MISSHAPEN_FOOT * area):
             found |= foot
     return found
