@@ -21,7 +21,7 @@ from odin_engine.rigging.triangles import (
     group_means,
     mask_of,
 )
-from odin_engine.rigging.weights import LARGEST_TRIMMING_M2, Transfer
+from odin_engine.rigging.weights import Transfer
 
 TRIM_M = 0.008
 """Beside a cut the surface curls toward the other part, and has its colour, for about this far."""
@@ -74,7 +74,7 @@ def plan_cut(
     severed = on_scenery | mask_of(graph.edges[transfer.bridges], len(graph))
     hands, invented = lost_hands(graph, transfer.vertex, body, severed, protected), body.invented
     under_no_skirt, on_props = transfer.skirt.shares < 0.5, on_scenery & (over_floor > SHOE_M[1])
-    misshapen = off_bare_feet(graph, transfer.vertex, colours, body, on_props) * is_bare
+    misshapen = off_bare_feet(graph, transfer.vertex, colours, body, on_props) & is_bare
     feet = buried_feet(graph.areas, transfer.vertex, body, on_scenery & under_no_skirt, misshapen, protected)
     replaced = invented | feet | body.hands[hands].any(0)
     dropped = (replaced | mask_of(body.edges[invented[body.edges].any(1)], len(invented)))[transfer.vertex]
@@ -134,12 +134,11 @@ def _left_of_props(
 
 
 def _islands(graph: Graph, inland: np.ndarray, cut: np.ndarray) -> Bool[np.ndarray, " nodes"]:
-    """What at most a thin neck joins to the figure. A strap or a lock of hair was never part of it."""
-    whole = components(graph.edges, len(graph))
+    """What at most a thin neck joins to the figure. A belt or a lock of hair was never part of it."""
     core = graph.components_of(inland & ~mask_of(graph.edges[cut[graph.edges].any(1)], len(graph)))
     mainland = np.bincount(core, graph.areas)[core] > LARGEST_ISLAND_M2
     beside = mask_of(graph.edges[mainland[graph.edges].any(1)], len(graph))
-    return ~beside & (np.bincount(whole, graph.areas)[whole] > LARGEST_TRIMMING_M2) & graph.meshed
+    return ~beside & graph.main_piece & graph.meshed
 
 
 def _clearances(

@@ -33,6 +33,9 @@ SEEN_SHINS = 0.42
 APART_M, SHINS_APART = 0.05, 0.3
 """Skin with no other within the first of it could be seen. With less than the second share of such skin
 between them, the shins may only hide each other."""
+LIKELY = (0.45, 0.7)
+"""The least chance of being the person, between the legs and elsewhere. The network's blurred edge would give
+the gown's sides a strip of the seat."""
 WIDEST_M = 0.35
 """How far from the legs a seated gown spreads."""
 
@@ -73,7 +76,11 @@ def find_lap_gown(
     shins = (y < knee - LEVEL_M) & (y > ankle + LEVEL_M)
     if not _are_hidden(graph, body, bearings, shins):
         return none
-    gown = body.in_part("leg")[nearest] & (bearings.gaps < WIDEST_M) & (recognised.person > 0.5)
+    gown = (
+        body.in_part("leg")[nearest]
+        & (bearings.gaps < WIDEST_M)
+        & (recognised.person > np.where(body.between_legs[nearest], *LIKELY))
+    )
     across = across_legs(graph, body, nearest) & gown & (y < knee)[nearest] & (bearings.gaps > ON_BODY_M)
     return gown if across.any() and lengths(np.ptp(graph.places[across], axis=0)) > LONG_M else none
 

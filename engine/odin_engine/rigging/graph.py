@@ -73,6 +73,11 @@ class Graph:
         start, end = self.edges.T
         return dots(self.normals[start] - self.normals[end], unit(self.places[end] - self.places[start]))
 
+    @cached_property
+    def main_piece(self) -> Bool[np.ndarray, " nodes"]:
+        piece = components(self.edges, len(self))
+        return piece == np.bincount(piece, self.areas).argmax()
+
     def only(self, kept: Bool[np.ndarray, " nodes"]) -> "Graph":
         inside, numbers = kept[self.edges].all(1), np.cumsum(kept) - 1
         cells, places, normals, areas = (

@@ -25,8 +25,9 @@ HIDDEN_HAND, LARGEST_LUMP, FEWEST_HAND_NODES = 0.4, 1.5, 110
 fewer vertices, was meant as it is."""
 BURIED_FOOT = 0.48
 """A foot that shows less than this share of its area is sunk in its plinth. On a floor, two thirds show."""
-MISSHAPEN_FOOT = 0.25
-"""A bare foot with this share of its area off the body's is partly the rock that it stood on."""
+MISSHAPEN_FOOT, BOOT = 0.25, 1.25
+"""A bare foot with the first share of its area off the body's is partly the rock that it stood on. One with
+the second share of the body's area is in a boot."""
 
 
 def invented_limbs(body: FittedBody, ground: Ground) -> Bool[np.ndarray, " verts"]:
@@ -83,15 +84,13 @@ def off_bare_feet(
     colours: Float[np.ndarray, "nodes 3"],
     body: FittedBody,
     on_props: Bool[np.ndarray, " nodes"],
-) -> Float[np.ndarray, " nodes"]:
-    """What stands off a bare figure's foot in the colour of its skin. It counts half, as it may be a shoe,
-    unless a prop touches that foot."""
-    found, trunk = body.feet.any(0)[vertex], body.in_part("trunk")[vertex]
-    if not (found.any() and trunk.any()):
-        return np.zeros(len(graph))
+) -> Bool[np.ndarray, " nodes"]:
+    """What stands off a bare figure's foot that a prop touches, with no colour to show that it is a shoe."""
+    found = body.feet[body.feet[:, vertex[on_props]].any(1)].any(0)[vertex]
+    if not (found.any() and (trunk := body.in_part("trunk")[vertex]).any()):
+        return np.zeros(len(graph), bool)
     found[found] = body.nearest_bare(graph.places[found])[0] > BARE_M
-    touched = body.feet[body.feet[:, vertex[on_props]].any(1)].any(0)[vertex]
-    return (found & is_skin(colours, np.median(colours[trunk], 0))) * np.where(touched, 1, 0.5)
+    return found & is_skin(colours, np.median(colours[trunk], 0))
 
 
 def buried_feet(
@@ -99,7 +98,7 @@ def buried_feet(
     vertex: Int[np.ndarray, " nodes"],
     body: FittedBody,
     on_scenery: Bool[np.ndarray, " nodes"],
-    misshapen: Float[np.ndarray, " nodes"],
+    misshapen: Bool[np.ndarray, " nodes"],
     protected: Bool[np.ndarray, " nodes"],
 ) -> Bool[np.ndarray, " verts"]:
     """Feet of which the scenery leaves only scraps, or bare ones that bring much of it along."""
@@ -107,8 +106,8 @@ def buried_feet(
     for side in SIDES:
         foot = body.weight_below(f"{side}_ankle") > 0.5
         is_cut = on_scenery[foot[vertex]].any() and not protected[foot[vertex]].any()
-        area, astray = areas @ foot[vertex], areas @ (foot[vertex] * misshapen)
-        if is_cut and (area < BURIED_FOOT * body.areas @ foot or astray > MISSHAPEN_FOOT * area):
+        share, astray = (areas @ (foot[vertex] & among) / (body.areas @ foot) for among in (True, misshapen))
+        if is_cut and (share < BURIED_FOOT or (astray > MISSHAPEN_FOOT * share and share < BOOT)):
             found |= foot
     return found
 
