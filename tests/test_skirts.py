@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 import trimesh
-from scipy.spatial import cKDTree
+from people import person, posture
+from scipy.spatial import ConvexHull, cKDTree
 from scipy.spatial.transform import Rotation
 from test_character import BODY, check_lies_on_scan, skinned, standing, with_objects
 
-from odin_engine import Scan
+from odin_engine import Options, Scan, register
 from odin_engine.body.skeleton import SMPLH_NAMES
 from odin_engine.rigging.bind import bind_scan
 from odin_engine.rigging.blending import pose
@@ -114,3 +115,35 @@ def test_a_flap_hangs_down_at_rest_if_a_hand_held_it_out(held):
     check_lies_on_scan(character, scan, fit)
     cloth = character.rest[character.source >= len(whole.points), 0]
     assert (cloth.max() < 0.07 - cloth.min()) == held
+
+
+def test_a_seated_gown_parts_from_its_seat_whole_and_gets_a_back():
+    truth = person(posture("on a chair", "A", "A"))
+    x, y, _ = truth.rest.T
+    legs, floor = (y < 0) & (abs(x) < 0.3), truth.vertices[:, 1].min()
+    parts = [truth.vertices[legs & (y > -0.5)], truth.vertices[legs & (y < -0.42)]]
+    lap, fall = (
+        trimesh.convex.convex_hull(
+            (part[:, None] + 0.025 * np.vstack([np.eye(3), -np.eye(3)])).reshape(-1, 3)
+        )
+        for part in parts
+    )
+    top, back = lap.bounds[0, 1] + 0.06, truth.vertices[:, 2].min()
+    seat = trimesh.creation.box(bounds=[[-0.35, floor, back - 0.1], [0.35, top, fall.bounds[0, 2] + 0.04]])
+    trunk = trimesh.Trimesh(truth.vertices, truth.faces[(~legs | (y > -0.03))[truth.faces].all(1)])
+    solids = []
+    for solid, others in ((lap, (fall, seat)), (fall, (lap, seat)), (seat, (lap, fall))):
+        points, faces = trimesh.remesh.subdivide_to_size(solid.vertices, solid.faces, 0.03)
+        for planes in (ConvexHull(other.vertices).equations for other in others):
+            faces = faces[(points[faces].mean(1) @ planes[:, :3].T + planes[:, 3]).max(1) > 0]
+        solids.append(trimesh.Trimesh(points, faces))
+    scan = with_objects(Scan(np.array(trunk.vertices), np.array(trunk.faces)), *solids)
+
+    fit = register(truth.mesh(), Options(fingers=True, unit="m")).best
+    character = bind_scan(scan, fit, BODY).character
+    in_front = np.flatnonzero(scan.points[:, 2] > fall.bounds[0, 2] + 0.08)
+    assert np.isin(in_front, character.source).mean() > 0.95
+    assert not np.isin(np.flatnonzero(scan.points[:, 2] < back - 0.05), character.source).any()
+    x, y, z = (character.rest[character.source < 0] - fit.rest_joints[0]).T
+    behind = abs(y + 0.3) < 0.04
+    assert z[behind & (abs(x) < 0.02)].max() < z[behind].min() + 0.03
