@@ -6,7 +6,7 @@ import trimesh
 from people import person, posture
 from scipy.spatial import ConvexHull, cKDTree
 from scipy.spatial.transform import Rotation
-from test_character import BODY, check_lies_on_scan, skinned, standing, with_objects
+from test_character import BODY, check_lies_on_scan, skinned, standing, weight_on, with_objects
 
 from odin_engine import Options, Scan, register
 from odin_engine.body.skeleton import SMPLH_NAMES
@@ -15,6 +15,7 @@ from odin_engine.rigging.blending import pose
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.skinning import Pose
 from odin_engine.rigging.sway import Sway
+from odin_engine.schema.binding import Marks
 
 ROWS, COLUMNS = 30, 80
 STRIDE = {"left_hip": (-0.5, 0, 0), "right_hip": (0.3, 0, 0), "right_knee": (0.5, 0, 0)}
@@ -86,6 +87,13 @@ def test_a_skirt_stays_whole_and_around_the_legs_in_a_stride():
     thighs = skin[abs(rest[:, 1] - fit.rest_joints[0, 1] + 0.25) < 0.15]
     nearest = cKDTree(cloth.triangles_center).query(thighs)[1]
     assert (((thighs - cloth.triangles_center[nearest]) * cloth.face_normals[nearest]).sum(1) < 0).all()
+
+
+def test_a_skirt_that_is_marked_rigid_follows_its_bone_alone():
+    whole, _, fit = standing()
+    scan = with_objects(whole, tube(skirt_rings(fit, 0.7)))
+    character = bind_scan(scan, fit, BODY, Marks(rigid=np.zeros(len(scan.points), int))).character
+    assert weight_on(character, "pelvis")[character.source >= 0].min() > 0.999
 
 
 def test_the_inside_of_a_long_skirt_stays_inside_it_in_a_stride():

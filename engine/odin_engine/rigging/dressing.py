@@ -62,9 +62,8 @@ def dressed(points: Points, faces: Faces, rebuilt: Bool[np.ndarray, " points"], 
     shares *= ramp(points[rows, 1] + lower - hips[1], *CROTCH_M)
     shares *= ramp(lengths(points[rows, ::2] - hips[::2] * (0, 1)), *BETWEEN_LEGS_M)
     # From the trunk's upright middle, as the normals in a cleft face each other.
-    return _spanned(
-        points, faces, rows, shares, unit((points[rows] - hips * (0, 1, 1)) * (0.5, 0, 1)), ROUNDS
-    )
+    out = unit((points[rows] - hips * (0, 1, 1)) * (0.5, 0, 1))
+    return _spanned(points, faces, rows, shares, out, ROUNDS)
 
 
 def skirted(
@@ -104,10 +103,7 @@ def _spanned(
     points: Points, faces: Faces, rows: np.ndarray, shares: np.ndarray, out: Points, rounds: int
 ) -> Points:
     """These rows are smoothed as a membrane that rises freely, and hardly sinks."""
-    points, (rows, shares, out) = (
-        points.copy(),
-        (column[shares > 0] for column in (rows, shares, out)),
-    )
+    points, rows, out, shares = points.copy(), rows[shares > 0], out[shares > 0], shares[shares > 0]
     mean = neighbours_mean(unique_edges(faces), len(points))[rows]
     for _ in range(rounds):
         steps = mean @ points - points[rows]

@@ -48,10 +48,9 @@ def levelled(
             turns = Rotation.from_rotvec(np.outer(shares[rows], (tilt * ramp(abs(tilt), *LEVEL_RAD), 0, 0)))
             rest[rows] = pivot + turns.apply(rest[rows] - pivot)
         if tilt > LEVEL_RAD[1] and (heel := foot & kept & (rest[:, 2] < pivot[2] + HEEL_M)).any():
-            tip = rest[heel, 1].min()
-            rest[heel, 1] -= min(tip - rest[foot, 1].min(), TRIMMED_M) * ramp(
-                rest[heel, 1] - tip, 2 * TRIMMED_M, 0
-            )
+            heights = rest[heel, 1] - rest[heel, 1].min()
+            short = min(rest[heel, 1].min() - rest[foot, 1].min(), TRIMMED_M)
+            rest[heel, 1] -= short * ramp(heights, 2 * TRIMMED_M, 0)
     return replace(mesh, rest=rest, correction=mesh.correction + mesh.rest - rest)
 
 

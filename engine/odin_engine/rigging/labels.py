@@ -92,10 +92,11 @@ def label_nodes(graph: Graph, body: FittedBody, ground: Ground, known: Float[np.
     scenery = np.where(known, known > 0, scenery & ~toecaps(graph, body, ground, scenery))
     rigid = _carriers(graph, body, bearings, holders)
     if (bags := hip_bags(graph, body, bearings, clear & ~scenery & (rigid < 0), recognised)).any():
-        beside = within_reach(graph.places, graph.places[bags], GRIP_M) * np.maximum(
-            off_body, bearings.facing < 0.3
+        apart = np.maximum(off_body, bearings.facing < 0.3)
+        beside = within_reach(graph.places, graph.places[bags], GRIP_M) * apart
+        rigid[_minimum_cut(graph, np.where(bags, 2, beside - on_body * (1 - beside))) & (rigid < 0)] = (
+            body.joint("pelvis")
         )
-        rigid[_minimum_cut(graph, np.where(bags, 2, beside - on_body * (1 - beside))) & (rigid < 0)] = 0
     return Labels(scenery, np.where(scenery, -1, rigid), lap_gown)
 
 

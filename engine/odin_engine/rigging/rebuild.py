@@ -46,15 +46,10 @@ class SkinnedMesh:
     def corrected_for(self, pose: Pose, before: Pose) -> "SkinnedMesh":
         """Lying in this pose where it did in that one."""
         rows = np.flatnonzero(dots((pose.turns != before.turns).any((1, 2))[self.joints], self.weights))
-        rest, joints, correction, weights = (
-            self.rest[rows],
-            self.joints[rows],
-            self.correction.copy(),
-            self.weights.copy(),
-        )
-        exact, weights[rows] = pose.unposed(
-            before.posed(rest + correction[rows], joints, weights[rows]), joints, weights[rows]
-        )
+        rest, joints = self.rest[rows], self.joints[rows]
+        correction, weights = self.correction.copy(), self.weights.copy()
+        scanned = before.posed(rest + correction[rows], joints, weights[rows])
+        exact, weights[rows] = pose.unposed(scanned, joints, weights[rows])
         correction[rows] = exact - rest
         return replace(self, correction=correction, weights=weights)
 

@@ -42,7 +42,7 @@ def unposing_motions(
         shares = transfer.skirt.swaying[draped, None]
         riding[draped] += shares * (places - riding[draped])
         back[draped] += shares[..., None] * (steps - back[draped])
-    if transfer.skirt.veil and upright(body) is not None:
+    if transfer.skirt.veil and transfer.skirt.shares.any() and upright(body) is not None:
         turn = hanging_turn(graph, transfer.skirt, body)
         below_hips = np.any([body.pose.below(body.joint(f"{side}_hip")) for side in SIDES], 0)
         shares = transfer.skirt.veil * (weights @ below_hips)[:, None]
