@@ -67,7 +67,10 @@ def test_two_shells_that_overlap_are_sewn_into_one_where_a_cut_crosses_them():
 def test_a_cut_into_a_modelled_characters_layers_leaves_the_others_alone():
     scan = read_scan(SHARED / "scans/sintel.glb")
     fit = register(scan, Options(fingers=True)).best
-    heights, sides = scan.points[:, 1], (scan.points - fit.joints[0]) @ fit.joint_frames[0, :3, 0]
+    heights, sides = (
+        scan.points[:, 1],
+        scan.points[:, 0] - (scan.points[:, 0].min() + scan.points[:, 0].max()) / 2,
+    )
     knee, ankle = (fit.joints[SMPLH_NAMES.index(f"left_{name}")] for name in ("knee", "ankle"))
     in_front = (scan.points - ankle) @ fit.joint_frames[0, :3, 2] > 0
     marked = (heights < knee[1]) & (heights > ankle[1]) & (sides > 0) & in_front

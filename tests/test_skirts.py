@@ -89,11 +89,13 @@ def test_a_skirt_stays_whole_and_around_the_legs_in_a_stride():
     assert (((thighs - cloth.triangles_center[nearest]) * cloth.face_normals[nearest]).sum(1) < 0).all()
 
 
-def test_a_skirt_that_is_marked_rigid_follows_its_bone_alone():
+@pytest.mark.parametrize("from_x", [-9, 0.25])
+def test_what_is_marked_rigid_of_a_skirt_follows_its_bone_alone(from_x):
     whole, _, fit = standing()
     scan = with_objects(whole, tube(skirt_rings(fit, 0.7)))
-    character = bind_scan(scan, fit, BODY, Marks(rigid=np.zeros(len(scan.points), int))).character
-    assert weight_on(character, "pelvis")[character.source >= 0].min() > 0.999
+    marked = np.flatnonzero(is_marked := scan.points[:, 0] > from_x)
+    character = bind_scan(scan, fit, BODY, Marks(rigid=is_marked - 1)).character
+    assert weight_on(character, "pelvis")[np.isin(character.source, marked)].min() > 0.999
 
 
 def test_the_inside_of_a_long_skirt_stays_inside_it_in_a_stride():

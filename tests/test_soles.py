@@ -7,7 +7,17 @@ import pytest
 import torch
 import trimesh
 from scipy.spatial import cKDTree
-from test_character import BODY, at_rest, check_lies_on_scan, skinned, standing, weight_on, with_objects
+from test_character import (
+    BODY,
+    SKIN,
+    TROUSERS,
+    at_rest,
+    check_lies_on_scan,
+    skinned,
+    standing,
+    weight_on,
+    with_objects,
+)
 
 from odin_engine import Scan
 from odin_engine.body.skeleton import SMPLH_NAMES
@@ -116,3 +126,16 @@ def test_the_toe_of_a_long_shoe_is_no_part_of_the_floor_and_a_pebble_is():
 
     found = toecaps(graph, body, find_ground(graph, body), tip | ~on_person)
     assert found[tip & on_person].mean() > 0.9 and not found[~on_person].any()
+
+
+@pytest.mark.parametrize("colour", [SKIN, TROUSERS])
+def test_a_bare_foot_that_a_rock_swells_is_replaced_and_a_shoe_is_not(colour):
+    whole, rest, fit = standing()
+    height, left = rest[:, 1] - rest[:, 1].min(), rest[:, 0] > 0
+    foot, heel = left & (height < 0.08), left & (rest[:, 2] < rest[left & (height < 0.08), 2].min() + 0.02)
+    scan = Scan(
+        whole.points + foot[:, None] * (0.035, 0, 0), whole.faces, np.where(foot[:, None], colour, SKIN)
+    )
+    character = bind_scan(scan, fit, BODY, Marks(scenery=heel & (height < 0.07))).character
+    is_new = character.source[weight_on(character, "left_ankle") > 0.9] == -1
+    assert is_new.all() == (colour == SKIN)

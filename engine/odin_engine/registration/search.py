@@ -153,6 +153,13 @@ def _fit_apart(isolated: Isolated, bodies: Sequence[_Placed], fit: _Fitter) -> l
     return bodies
 
 
+def _with_its_limbs(isolated: Isolated, own: _Placed, fit: _Fitter) -> _Placed:
+    """Fitted again to all around it. Beside a large thing, a person's few samples fall into pieces."""
+    candidate = isolated.candidate_in(isolated.sampler.near(own.skin, SEARCH.around_m * own.metre))
+    again = fit(candidate) if candidate else own
+    return again if again.is_person and again.covered > own.covered else own
+
+
 def _distinct_people(bodies: Sequence[_Placed]) -> list[_Placed]:
     """The most prominent first. A body that lies mostly on a surer one is the same person."""
     people: list[_Placed] = []
@@ -182,6 +189,8 @@ def search_further(
             elsewhere = next((one for one in map(fit, isolated.objects()) if one.is_person), None)
             elsewhere = elsewhere or _one_of_crowd(isolated, isolated.largest, isolated.sampler, models, fit)
             people = people_from(elsewhere) if elsewhere else []
+        if len(people) == 1 and start.confidence < DOUBTFUL:
+            people = [_with_its_limbs(isolated, people[0], fit)]
     found = [one.person for one in people[: options.people]] or [first]
     check_unit(found[0], models, options)
     # A limb would be drawn to another person's, and the user's own pose is not for the search to undo.
