@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from odin_engine.body.model import BodyModel
+from odin_engine.rigging.blending import pose as moved
 from odin_engine.rigging.cut import Cut, plan_cut
 from odin_engine.rigging.dressing import clothed
 from odin_engine.rigging.fitted import FittedBody
@@ -27,7 +28,7 @@ from odin_engine.rigging.triangles import (
     mask_of,
     quick_tree,
 )
-from odin_engine.rigging.unpose import moved, unposing_motions
+from odin_engine.rigging.unpose import unposing_motions
 from odin_engine.rigging.weights import Transfer, transfer_weights
 from odin_engine.rigging.welded import WeldedScan
 from odin_engine.scan import Scan

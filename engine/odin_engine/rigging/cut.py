@@ -135,10 +135,9 @@ def _left_of_props(
 
 def _islands(graph: Graph, inland: np.ndarray, cut: np.ndarray) -> Bool[np.ndarray, " nodes"]:
     """What at most a thin neck joins to the figure. A belt or a lock of hair was never part of it."""
-    core = graph.components_of(inland & ~mask_of(graph.edges[cut[graph.edges].any(1)], len(graph)))
+    core = graph.components_of(inland & ~graph.beside(cut))
     mainland = np.bincount(core, graph.areas)[core] > LARGEST_ISLAND_M2
-    beside = mask_of(graph.edges[mainland[graph.edges].any(1)], len(graph))
-    return ~beside & graph.main_piece & graph.meshed
+    return ~graph.beside(mainland) & graph.main_piece & graph.meshed
 
 
 def _clearances(

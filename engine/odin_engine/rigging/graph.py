@@ -24,6 +24,7 @@ from odin_engine.rigging.triangles import (
     factorised,
     half_edges,
     laplacian,
+    mask_of,
     normals_and_areas,
     roughly_near,
     screened,
@@ -91,6 +92,10 @@ class Graph:
     def relinked(self, cut: Bool[np.ndarray, " edges"], ties: Edges) -> "Graph":
         strengths = np.pad(self.strengths[~cut], (0, len(ties)), constant_values=STRENGTH)
         return replace(self, edges=np.vstack([self.edges[~cut], ties]), strengths=strengths)
+
+    def beside(self, nodes: Bool[np.ndarray, " nodes"]) -> Bool[np.ndarray, " nodes"]:
+        """Both ends of every edge that reaches one of these nodes."""
+        return mask_of(self.edges[nodes[self.edges].any(1)], len(self))
 
     def components_of(self, among: Bool[np.ndarray, " nodes"]) -> Int[np.ndarray, " nodes"]:
         """Every other node is a component by itself."""

@@ -13,9 +13,7 @@ from odin_engine.rigging.graph import Graph
 from odin_engine.rigging.ground import Ground
 from odin_engine.rigging.labels import label_nodes
 from odin_engine.rigging.soles import Footing
-from odin_engine.rigging.triangles import (
-    mask_of,
-)
+from odin_engine.rigging.triangles import mask_of
 from odin_engine.rigging.welded import WeldedScan
 from odin_engine.schema.binding import Marks
 

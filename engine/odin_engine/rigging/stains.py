@@ -7,7 +7,7 @@ from odin_engine.geometry.planes import within_reach
 from odin_engine.geometry.vectors import dots, lengths, unit
 from odin_engine.rigging.fitted import FittedBody
 from odin_engine.rigging.graph import Graph
-from odin_engine.rigging.triangles import geodesic_distances, mask_of, nearest_sources, quick_tree
+from odin_engine.rigging.triangles import geodesic_distances, nearest_sources, quick_tree
 from odin_engine.rigging.weights import Transfer
 
 STAIN, STAIN_M = 0.1, 0.024
@@ -87,4 +87,4 @@ def _stray_fingers(
             island = graph.components_of(alike)
             is_rare = graph.areas @ (alike & near) < RARE * graph.areas @ (touched & near)
             found |= alike & ~np.isin(island, island[~near]) & is_rare
-    return found | mask_of(graph.edges[found[graph.edges].any(1)], len(graph))
+    return found | graph.beside(found)

@@ -7,17 +7,13 @@ from scipy.sparse import diags
 from odin_engine.rigging.fitted import SIDES, FittedBody
 from odin_engine.rigging.gathering import hanging_turn, hung
 from odin_engine.rigging.skirts import upright
-from odin_engine.rigging.triangles import Points, factorised, summed
+from odin_engine.rigging.triangles import factorised, summed
 from odin_engine.rigging.weights import Transfer
 
 RIGIDITY_M = 0.035
 """Folds and features smaller than this keep their shape. Larger ones follow the body as it straightens."""
 SWAY_HOLD = 40
 """Beside a trust of at most 1. A skirt's two sides would pass through each other if either were let stray."""
-
-
-def moved(motions: Float[np.ndarray, "points 3 4"], points: Points) -> Points:
-    return np.einsum("nab,nb->na", motions[..., :3], points) + motions[..., 3]
 
 
 def unposing_motions(
